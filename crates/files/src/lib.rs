@@ -1,0 +1,10 @@
+//! What every file format here needs: a cursor whose errors carry an offset, and output that is
+//! replaced whole or not at all.
+
+mod cursor;
+mod output;
+mod text;
+
+pub use cursor::{Cursor, Damage, put_uleb};
+pub use output::{Output, write_atomically};
+pub use text::Printable;

@@ -1,0 +1,16 @@
+//! Showing text from untrusted files on a terminal.
+
+use std::fmt::{self, Write};
+
+/// Displays text with its control characters escaped, so that it cannot drive the terminal.
+#[derive(Debug, Clone, Copy)]
+pub struct Printable<'a>(pub &'a str);
+
+impl fmt::Display for Printable<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.chars().try_for_each(|c| match c.is_control() {
+            true => write!(f, "{}", c.escape_default()),
+            false => f.write_char(c),
+        })
+    }
+}

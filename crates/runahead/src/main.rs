@@ -1,0 +1,34 @@
+//! The `runahead` command line.
+
+mod commands;
+mod files;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Profile-guided optimization without branch-record hardware, root or an instrumented build.
+#[derive(Parser)]
+#[command(name = "runahead", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+fn main() -> ExitCode {
+    match Cli::parse().command.run() {
+        Ok(code) => code,
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("runahead: error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// A reader such as `head` has seen enough.
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    let cause = error.root_cause().downcast_ref::<io::Error>();
+    cause.is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+}
