@@ -1,0 +1,7 @@
+//! Tests that run the `runahead` binary as a user would. They are one binary, with a module per
+//! subject, because linking is slow.
+
+#[allow(dead_code)] // Until every helper has a user.
+mod support;
+
+mod usage;
