@@ -1,0 +1,141 @@
+//! The programs in workloads/, and their builds.
+
+use std::ffi::OsStr;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::commands::{llvm_tool, output};
+
+const WORKLOADS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../workloads");
+
+/// The two inputs of a program.
+#[derive(Clone, Copy)]
+pub enum Input {
+    /// What profiles are made from.
+    Train,
+    /// What speed is measured on.
+    Ref,
+}
+
+pub struct Program {
+    pub name: String,
+    pub is_rust: bool,
+    arguments: [Vec<String>; 2],
+    cache: PathBuf,
+}
+
+fn workload() -> Command {
+    Command::new(Path::new(WORKLOADS).join("workload"))
+}
+
+/// The named programs, or all of them.
+pub fn programs(names: &[String], cache: &Path) -> Result<Vec<Program>> {
+    let all: Vec<_> = output(workload().arg("list"))?.lines().map(String::from).collect();
+    let open = |name: &String| {
+        ensure!(all.contains(name), "no program is named {name}; there are {}", all.join(", "));
+        let arguments = |input| {
+            shlex::split(&output(workload().args(["args", name, input]))?).context("bad quoting")
+        };
+        Ok(Program {
+            name: name.clone(),
+            is_rust: Path::new(WORKLOADS).join(name).join("Cargo.toml").exists(),
+            arguments: [arguments("train")?, arguments("ref")?],
+            cache: cache.join(name),
+        })
+    };
+    if names.is_empty() { &all } else { names }.iter().map(open).collect()
+}
+
+impl Program {
+    pub fn arguments(&self, input: Input) -> &[String] {
+        &self.arguments[input as usize]
+    }
+
+    /// A command that runs one build of this program.
+    pub fn command(&self, binary: impl AsRef<OsStr>, input: Input) -> Command {
+        let mut command = Command::new(binary);
+        command.args(self.arguments(input));
+        command
+    }
+
+    /// The ordinary build: `-O2`, or Cargo's release profile.
+    pub fn baseline(&self) -> Result<PathBuf> {
+        self.cached_build("baseline", &[])
+    }
+
+    /// The build to record, with the debug info that line profiles need.
+    pub fn profiling(&self) -> Result<PathBuf> {
+        self.cached_build("profiling", self.profiling_flags())
+    }
+
+    /// Builds `binary` with a sample profile of [`Self::profiling`].
+    pub fn build_with_profile(&self, profile: &Path, binary: &Path) -> Result<()> {
+        let flag = if self.is_rust { "-Zprofile-sample-use" } else { "-fprofile-sample-use" };
+        let flag = format!("{flag}={}", profile.display());
+        self.build(&[self.profiling_flags(), &[&flag]].concat(), binary)
+    }
+
+    /// The peer: the compiler's instrumented PGO, trained on `train`, with `flags` in both builds.
+    pub fn instrumented_pgo(&self, flags: &[&str]) -> Result<PathBuf> {
+        self.cached("instrumented-pgo", flags, |binary| {
+            let folder = tempfile::tempdir()?;
+            let [counting, raw, profile] =
+                ["counting", "raw", "profile"].map(|name| folder.path().join(name));
+            let prefix = if self.is_rust { "-C" } else { "-f" };
+            self.build(&[flags, &[&format!("{prefix}profile-generate")]].concat(), &counting)?;
+            output(self.command(&counting, Input::Train).env("LLVM_PROFILE_FILE", &raw))?;
+            output(llvm_tool("llvm-profdata").arg("merge").arg(&raw).arg("-o").arg(&profile))?;
+            let use_profile = format!("{prefix}profile-use={}", profile.display());
+            self.build(&[flags, &[&use_profile]].concat(), binary)
+        })
+    }
+
+    /// The ordinary build with more flags, made once.
+    pub fn cached_build(&self, label: &str, flags: &[&str]) -> Result<PathBuf> {
+        self.cached(label, flags, |binary| self.build(flags, binary))
+    }
+
+    /// The file that `make` writes, made once for each `label`, `key` and compiler.
+    pub fn cached(
+        &self,
+        label: &str,
+        key: impl Hash,
+        make: impl FnOnce(&Path) -> Result<()>,
+    ) -> Result<PathBuf> {
+        let mut hasher = DefaultHasher::new();
+        (key, env::var_os("CC"), env::var_os("CXX")).hash(&mut hasher);
+        let path = self.cache.join(format!("{label}-{:08x}", hasher.finish() as u32));
+        if !path.exists() {
+            eprintln!("{}: making {label}", self.name);
+            fs::create_dir_all(&self.cache)?;
+            let folder = tempfile::tempdir_in(&self.cache)?;
+            let unfinished = folder.path().join(&self.name);
+            make(&unfinished)?;
+            fs::rename(unfinished, &path)?;
+        }
+        Ok(path)
+    }
+
+    fn profiling_flags(&self) -> &'static [&'static str] {
+        match self.is_rust {
+            true => &["-Cdebuginfo=1", "-Zdebug-info-for-profiling"],
+            false => &["-g", "-fdebug-info-for-profiling", "-funique-internal-linkage-names"],
+        }
+    }
+
+    fn build(&self, flags: &[&str], binary: &Path) -> Result<()> {
+        let mut command = workload();
+        command.args(["build", &self.name]).arg(binary);
+        if self.is_rust {
+            // Unlocks the -Z flags. It changes symbol names too, so every build gets it.
+            command.env("RUSTC_BOOTSTRAP", "1").env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
+        } else {
+            command.env("CFLAGS", shlex::try_join(["-O2"].iter().chain(flags).copied())?);
+        }
+        output(&mut command).map(drop)
+    }
+}

@@ -1,0 +1,90 @@
+//! The benchmark command. Each section prints a Markdown table of runahead beside its peers;
+//! docs/benchmarks.md has the methods and the current figures.
+
+mod commands;
+mod corpus;
+mod race;
+mod sections;
+mod table;
+
+use std::env;
+use std::ffi::OsStr;
+use std::path::{self, Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+use clap::Parser;
+
+use crate::sections::Section;
+
+/// Measures runahead beside its peers.
+#[derive(Parser)]
+struct Cli {
+    /// What to measure [default: everything]
+    sections: Vec<Section>,
+    /// Programs of the corpus, separated by commas [default: all]
+    #[arg(long, value_delimiter = ',')]
+    programs: Vec<String>,
+    /// How many times to time each command [default: by section]
+    #[arg(long, value_parser = clap::value_parser!(u16).range(1..))]
+    rounds: Option<u16>,
+    /// Measure runahead alone
+    #[arg(long)]
+    no_peers: bool,
+    /// The binary to measure [default: the one beside this program]
+    #[arg(long, value_name = "FILE")]
+    runahead: Option<PathBuf>,
+    /// Where to keep builds and peers' results between runs [default: beside this program]
+    #[arg(long, value_name = "DIR", env = "RUNAHEAD_BENCH_CACHE")]
+    cache: Option<PathBuf>,
+}
+
+/// What every section is given.
+pub struct Bench {
+    /// The chosen programs of the corpus.
+    pub programs: Vec<corpus::Program>,
+    /// Whether to measure the peers too.
+    pub peers: bool,
+    /// A folder for what is slow to make and does not depend on runahead.
+    pub cache: PathBuf,
+    runahead: PathBuf,
+    rounds: Option<u16>,
+}
+
+impl Bench {
+    /// A command that runs the binary being measured.
+    pub fn runahead(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Command {
+        let mut command = Command::new(&self.runahead);
+        command.args(args);
+        command
+    }
+
+    /// A command that records `target`'s program and arguments.
+    pub fn record(&self, recording: &Path, options: &[&str], target: &Command) -> Command {
+        let mut command = self.runahead(["record", "-o"]);
+        command.arg(recording).args(options).arg("--");
+        command.arg(target.get_program()).args(target.get_args());
+        command
+    }
+
+    /// The number of rounds that the user asked for, or else the section's own.
+    pub fn rounds(&self, default: usize) -> usize {
+        self.rounds.map_or(default, usize::from)
+    }
+}
+
+fn main() -> Result<()> {
+    let cli = Cli::parse();
+    let this = env::current_exe()?;
+    let cache = path::absolute(cli.cache.unwrap_or_else(|| this.with_file_name("bench-cache")))?;
+    let bench = Bench {
+        programs: corpus::programs(&cli.programs, &cache)?,
+        peers: !cli.no_peers,
+        cache,
+        runahead: path::absolute(cli.runahead.unwrap_or_else(|| this.with_file_name("runahead")))?,
+        rounds: cli.rounds,
+    };
+    let all = clap::ValueEnum::value_variants();
+    let sections: &[Section] = if cli.sections.is_empty() { all } else { &cli.sections };
+    sections.iter().try_for_each(|section| section.run(&bench))
+}

@@ -1,0 +1,48 @@
+//! What recording costs on a stopwatch and in memory, and how many branches it yields.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use runahead_timing::{in_turn, speedup};
+
+use crate::Bench;
+use crate::commands::{CONFIDENCE, output, time};
+use crate::corpus::Input;
+use crate::table::Table;
+
+/// Hardware records 32 branches a sample, and perf takes 4,000 samples a second by default.
+const LBR_BRANCHES_PER_SECOND: f64 = 32.0 * 4000.0;
+
+pub fn run(bench: &Bench) -> Result<()> {
+    let mut table = Table::new(
+        "The cost of `record` at its default, `--overhead 10`, on `train` (95% intervals)",
+        ["Program", "Stopwatch ratio", "Taken branches/s", "Times LBR's rate", "Peak memory"],
+    );
+    let folder = tempfile::tempdir()?;
+    let recording = folder.path().join("train.rec");
+    for program in &bench.programs {
+        let plain = program.command(program.profiling()?, Input::Train);
+        let recorded = bench.record(&recording, &[], &plain);
+        let runs = time(&mut [plain, recorded], bench.rounds(8), in_turn)?;
+        let (plain, recorded) = (&runs[0], &runs[1]);
+        let last = recorded.0.last().context("no rounds")?;
+        let rate = taken_branches(bench, &recording)? / last.wall;
+        // The largest of the recorder's processes and the program, so an upper bound for each.
+        let memory = recorded.0.iter().map(|usage| usage.peak_memory).max().unwrap_or(0);
+        table.row([
+            program.name.clone(),
+            speedup(&recorded.wall(), &plain.wall(), CONFIDENCE).to_string(),
+            format!("{:.1} million", rate / 1e6),
+            format!("{:.0}", rate / LBR_BRANCHES_PER_SECOND),
+            format!("{} MiB", memory >> 20),
+        ]);
+    }
+    table.print();
+    Ok(())
+}
+
+fn taken_branches(bench: &Bench, recording: &Path) -> Result<f64> {
+    let summary = output(bench.runahead(["show", "--json"]).arg(recording))?;
+    let summary: serde_json::Value = serde_json::from_str(&summary)?;
+    summary["taken_branches"].as_f64().context("the summary has no taken_branches")
+}

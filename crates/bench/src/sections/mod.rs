@@ -1,0 +1,29 @@
+//! One module per table of docs/benchmarks.md.
+
+mod accuracy;
+mod cost;
+mod speedup;
+
+use anyhow::Result;
+
+use crate::Bench;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Section {
+    /// What record, gen and a rebuild gain, beside instrumented PGO
+    Speedup,
+    /// Recorded instruction counts against callgrind's exact ones
+    Accuracy,
+    /// What recording costs, and what it yields
+    Cost,
+}
+
+impl Section {
+    pub fn run(self, bench: &Bench) -> Result<()> {
+        match self {
+            Self::Speedup => speedup::run(bench),
+            Self::Accuracy => accuracy::run(bench),
+            Self::Cost => cost::run(bench),
+        }
+    }
+}

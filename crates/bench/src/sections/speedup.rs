@@ -1,0 +1,42 @@
+//! What `record`, `gen` and a rebuild with the profile gain, beside instrumented PGO.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::Bench;
+use crate::commands::output;
+use crate::corpus::{Input, Program};
+use crate::race::Race;
+
+pub fn run(bench: &Bench) -> Result<()> {
+    let columns = ["runahead", "Instrumented PGO"];
+    let mut race = Race::new(
+        "Speed-up over the ordinary build, trained on `train` and timed on `ref` (95% intervals)",
+        &columns[..1 + usize::from(bench.peers)],
+        bench.rounds(8),
+    );
+    for program in &bench.programs {
+        let folder = tempfile::tempdir()?;
+        let mut builds = vec![optimize(bench, program, folder.path())?];
+        if bench.peers {
+            builds.push(program.instrumented_pgo(&[])?);
+        }
+        race.run(program, &builds)?;
+    }
+    race.print();
+    Ok(())
+}
+
+fn optimize(bench: &Bench, program: &Program, folder: &Path) -> Result<PathBuf> {
+    let [recording, profile, optimized] =
+        ["train.rec", "train.prof", &program.name].map(|name| folder.join(name));
+    let binary = program.profiling()?;
+    eprintln!("{}: recording, then building with the profile", program.name);
+    output(&mut bench.record(&recording, &[], &program.command(&binary, Input::Train)))?;
+    output(
+        bench.runahead(["gen", "--binary"]).args([&binary, &recording]).arg("-o").arg(&profile),
+    )?;
+    program.build_with_profile(&profile, &optimized)?;
+    Ok(optimized)
+}
