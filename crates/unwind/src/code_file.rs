@@ -1,14 +1,15 @@
 //! What one program or library says about its frames and functions.
 
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use runahead_recording::FileOffset;
 
-use crate::elf::{Elf, Symbol};
+use crate::elf::Elf;
 use crate::instruction::{self, MAX_CALL_LENGTH};
 use crate::rule::{Position, Rule};
-use crate::tables::Tables;
+use crate::tables::{Table, Tables};
+use crate::walk::{self, Walker};
 
 /// The contents of a file, usually mapped.
 pub type FileBytes = Arc<dyn AsRef<[u8]> + Send + Sync>;
@@ -17,7 +18,7 @@ pub type FileBytes = Arc<dyn AsRef<[u8]> + Send + Sync>;
 pub struct CodeFile {
     elf: Elf,
     tables: Option<Tables>,
-    symbols: OnceLock<Vec<Symbol>>,
+    walker: Walker,
 }
 
 impl CodeFile {
@@ -29,7 +30,7 @@ impl CodeFile {
 
     /// The same file as if it had no unwind tables.
     pub fn without_tables(bytes: FileBytes) -> Self {
-        Self { elf: Elf::new(bytes), tables: None, symbols: OnceLock::new() }
+        Self { elf: Elf::new(bytes), tables: None, walker: Walker::default() }
     }
 
     /// The function, or the split-off part of one, that holds `offset`.
@@ -37,7 +38,11 @@ impl CodeFile {
         let address = self.elf.address_of(offset.0)?;
         let range = match self.table(address) {
             Some(table) => table.addresses(),
-            None => self.symbol(address)?.addresses.clone(),
+            None if self.elf.is_in_stubs(address) => return None,
+            None => match self.elf.symbol_at(address) {
+                Some(symbol) if !symbol.addresses.is_empty() => symbol.addresses.clone(),
+                _ => self.walker.region(&self.elf, address),
+            },
         };
         let start = offset.0.checked_sub(address.checked_sub(range.start)?)?;
         Some(FileOffset(start)..FileOffset(offset.0.checked_add(range.end.checked_sub(address)?)?))
@@ -50,17 +55,24 @@ impl CodeFile {
         if self.elf.is_in_stubs(address) {
             return instruction::stub_jump(self.elf.bytes_at(address), address).is_some();
         }
-        let is_part = || self.symbol(address).is_some_and(|symbol| symbol.is_part);
-        match self.table(address) {
-            Some(table) => {
-                table.addresses().start == address
-                    && table.rule(address).is_some_and(|rule| rule == Rule::AT_ENTRY)
-                    && !is_part()
-            }
-            None => {
-                self.symbol(address).is_some_and(|s| s.addresses.start == address) && !is_part()
-            }
+        let symbol = || self.elf.symbol_at(address);
+        if let Some(table) = self.table(address) {
+            table.addresses().start == address
+                && table.rule(address) == Some(Rule::at_depth(0))
+                && !symbol().is_some_and(|symbol| symbol.is_part)
+        } else if let Some(symbol) = symbol() {
+            symbol.addresses.start == address && !symbol.is_part
+        } else {
+            self.walker.is_entry(&self.elf, address)
         }
+    }
+
+    /// How far from `offset` the call that ends there leads, if it is direct and not to a stub.
+    pub(crate) fn direct_callee(&self, offset: FileOffset) -> Option<u64> {
+        let address = self.elf.address_of(offset.0)?;
+        let call = self.elf.calls_ending(address).find(|call| call.is_call_near())?;
+        let callee = Some(call.near_branch64()).filter(|&callee| !self.elf.is_in_stubs(callee))?;
+        Some(callee.wrapping_sub(address))
     }
 
     pub(crate) fn rule(&self, offset: FileOffset, position: Position) -> Rule {
@@ -75,19 +87,15 @@ impl CodeFile {
         if instruction::is_signal_return(before, self.elf.bytes_at(address)) {
             return Rule::SignalReturn;
         }
-        if position == Position::InCall && instruction::calls_ending(before, address).count() == 0 {
-            return Rule::NotAReturnAddress;
+        if position == Position::InCall && self.elf.calls_ending(address).next().is_none() {
+            let is_planted = walk::is_coroutine_exit(&self.elf, address);
+            return if is_planted { Rule::CoroutineExit } else { Rule::NotAReturnAddress };
         }
-        self.table(inside).and_then(|table| table.rule(inside)).unwrap_or(Rule::Unknown)
+        let from_table = self.table(inside).and_then(|table| table.rule(inside));
+        from_table.unwrap_or_else(|| self.walker.rule(&self.elf, address, position))
     }
 
-    fn table(&self, address: u64) -> Option<crate::tables::Table<'_>> {
+    fn table(&self, address: u64) -> Option<Table<'_>> {
         self.tables.as_ref()?.find(&self.elf, address)
-    }
-
-    fn symbol(&self, address: u64) -> Option<&Symbol> {
-        let symbols = self.symbols.get_or_init(|| self.elf.symbols());
-        let symbol = symbols[..symbols.partition_point(|s| s.addresses.start <= address)].last()?;
-        (symbol.addresses.start == address || address < symbol.addresses.end).then_some(symbol)
     }
 }

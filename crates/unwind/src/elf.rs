@@ -2,11 +2,17 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::OnceLock;
 
-use object::read::elf::{ElfFile64, FileHeader, ProgramHeader, SectionHeader, SectionTable, Sym};
+use iced_x86::Instruction;
+use object::read::elf::{
+    ElfFile64, FileHeader, ProgramHeader, Rela, SectionHeader, SectionTable, Sym,
+};
 use object::{LittleEndian as LE, Object, ObjectSection, elf};
 
 use crate::FileBytes;
+use crate::instruction::{self, MAX_CALL_LENGTH};
+use crate::walk::never_returns;
 
 type Header = elf::FileHeader64<LE>;
 
@@ -21,6 +27,14 @@ pub(crate) struct Symbol {
     pub addresses: Range<u64>,
     /// The compiler split it from a function, which jumps to it.
     pub is_part: bool,
+    pub never_returns: bool,
+}
+
+/// What the dynamic linker puts in a slot of the global offset table.
+pub(crate) struct Import<'a> {
+    pub name: &'a [u8],
+    /// Its address, if it is in this file.
+    pub definition: Option<u64>,
 }
 
 /// A file that is damaged or of another kind has no segments, so nothing is found in it.
@@ -28,12 +42,19 @@ pub(crate) struct Elf {
     bytes: FileBytes,
     segments: Vec<Segment>,
     stubs: Vec<Range<u64>>,
+    symbols: OnceLock<Vec<Symbol>>,
     pub eh_frame_hdr: Option<u64>,
 }
 
 impl Elf {
     pub fn new(bytes: FileBytes) -> Self {
-        let mut file = Self { bytes, segments: Vec::new(), stubs: Vec::new(), eh_frame_hdr: None };
+        let mut file = Self {
+            bytes,
+            segments: Vec::new(),
+            stubs: Vec::new(),
+            symbols: OnceLock::new(),
+            eh_frame_hdr: None,
+        };
         let bytes = file.bytes.clone();
         let data = (*bytes).as_ref();
         let headers = file.header().and_then(|header| header.program_headers(LE, data).ok());
@@ -84,6 +105,42 @@ impl Elf {
         })
     }
 
+    pub fn bytes_in(&self, range: Range<u64>) -> &[u8] {
+        let bytes = self.bytes_at(range.start);
+        bytes.get(..range.end.saturating_sub(range.start) as usize).unwrap_or(bytes)
+    }
+
+    pub fn decode(&self, address: u64) -> Instruction {
+        instruction::decode(self.bytes_at(address), address)
+    }
+
+    /// Each way to read the bytes before `address` as a call.
+    pub fn calls_ending(&self, address: u64) -> impl Iterator<Item = Instruction> {
+        instruction::calls_ending(self.bytes_before(address, MAX_CALL_LENGTH), address)
+    }
+
+    pub fn entry_point(&self) -> Option<u64> {
+        Some(self.header()?.e_entry(LE)).filter(|&entry| entry != 0)
+    }
+
+    /// The executable sections or, in a file that lists none, the executable segments.
+    pub fn code_ranges(&self) -> Vec<Range<u64>> {
+        let sections = self.sections();
+        let is_code = |section: &&elf::SectionHeader64<LE>| {
+            section.sh_flags(LE) & elf::SHF_EXECINSTR == elf::SHF_EXECINSTR
+        };
+        let ranges = sections.iter().filter(is_code).map(|section| {
+            let start = section.sh_addr(LE);
+            start..start + section.sh_size(LE).min(self.bytes_at(start).len() as u64)
+        });
+        let mut ranges: Vec<_> = ranges.filter(|range| !range.is_empty()).collect();
+        if ranges.is_empty() {
+            let segments = self.segments.iter().filter(|segment| segment.executable);
+            ranges.extend(segments.map(|segment| segment.addresses.clone()));
+        }
+        ranges
+    }
+
     /// Up to `count` bytes that end at `address`.
     pub fn bytes_before(&self, address: u64, count: u64) -> &[u8] {
         let mut counts = (1..=count.min(address)).rev();
@@ -109,8 +166,42 @@ impl Elf {
             .then(|| stored.decompress().ok())?
     }
 
+    /// Calls `visit` with each slot of the global offset table that a relocation fills.
+    pub fn for_each_import(&self, mut visit: impl FnMut(u64, Import<'_>)) {
+        let (sections, got) = (self.sections(), self.section(".got").unwrap_or_default());
+        let symbols = sections.symbols(LE, self.data(), elf::SHT_DYNSYM).unwrap_or_default();
+        let tables = sections.iter().filter_map(|section| section.rela(LE, self.data()).ok()?);
+        for relocation in tables.flat_map(|table| table.0) {
+            let slot = relocation.r_offset(LE);
+            match relocation.r_type(LE, false) {
+                elf::R_X86_64_RELATIVE if got.contains(&slot) => {
+                    let definition = Some(relocation.r_addend(LE) as u64);
+                    visit(slot, Import { name: b"", definition });
+                }
+                elf::R_X86_64_JUMP_SLOT | elf::R_X86_64_GLOB_DAT => {
+                    let index = relocation.symbol(LE, false);
+                    let Some(symbol) = index.and_then(|i| symbols.symbol(i).ok()) else { continue };
+                    let name = symbols.symbol_name(LE, symbol).unwrap_or_default();
+                    let is_here = symbol.st_type() == elf::STT_FUNC && !symbol.is_undefined(LE);
+                    visit(slot, Import { name, definition: is_here.then(|| symbol.st_value(LE)) });
+                }
+                _ => {}
+            }
+        }
+    }
+
+    pub fn symbol_at(&self, address: u64) -> Option<&Symbol> {
+        let symbols = self.symbols();
+        let symbol = symbols[..symbols.partition_point(|s| s.addresses.start <= address)].last()?;
+        (symbol.addresses.start == address || address < symbol.addresses.end).then_some(symbol)
+    }
+
     /// The functions of both symbol tables, in order of address.
-    pub fn symbols(&self) -> Vec<Symbol> {
+    pub fn symbols(&self) -> &[Symbol] {
+        self.symbols.get_or_init(|| self.read_symbols())
+    }
+
+    fn read_symbols(&self) -> Vec<Symbol> {
         let sections = self.sections();
         let mut found = Vec::new();
         for kind in [elf::SHT_SYMTAB, elf::SHT_DYNSYM] {
@@ -118,9 +209,11 @@ impl Elf {
             for symbol in table.iter() {
                 let start = symbol.st_value(LE);
                 if matches!(symbol.st_type(), elf::STT_FUNC | elf::STT_GNU_IFUNC) && start != 0 {
+                    let name = table.symbol_name(LE, symbol).unwrap_or_default();
                     found.push(Symbol {
                         addresses: start..start.saturating_add(symbol.st_size(LE)),
-                        is_part: table.symbol_name(LE, symbol).is_ok_and(names_a_part),
+                        is_part: names_a_part(name),
+                        never_returns: never_returns(name),
                     });
                 }
             }

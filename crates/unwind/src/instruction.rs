@@ -1,9 +1,55 @@
 //! Recognising single instructions.
 
-use iced_x86::{Code, Decoder, DecoderOptions, Instruction, Mnemonic};
+use iced_x86::{Code, Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic};
 
 /// The longest call, prefixes aside: `call [base + index + disp32]` with a REX byte.
 pub(crate) const MAX_CALL_LENGTH: u64 = 8;
+
+/// Where control goes after an instruction.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Flow {
+    Next,
+    SystemCall,
+    Branch(u64),
+    Jump(u64),
+    /// A switch, a computed goto, or a tail call through a pointer.
+    ComputedJump,
+    Call,
+    /// A return, or a tail call through the global offset table, which leaves the same stack.
+    Return {
+        arguments: u16,
+    },
+    Trap,
+}
+
+impl Flow {
+    pub fn of(instruction: &Instruction) -> Self {
+        let target = instruction.near_branch_target();
+        match (instruction.flow_control(), instruction.code()) {
+            (_, Code::Hlt | Code::Int3) | (FlowControl::Exception, _) => Self::Trap,
+            (_, Code::Syscall) => Self::SystemCall,
+            (_, Code::Retnq) => Self::Return { arguments: 0 },
+            (_, Code::Retnq_imm16) => Self::Return { arguments: instruction.immediate16() },
+            (_, Code::Call_rel32_64) if target == instruction.next_ip() => Self::Next,
+            (_, Code::Call_rel32_64 | Code::Call_rm64) => Self::Call,
+            (_, Code::Jmp_rm64) if instruction.is_ip_rel_memory_operand() => {
+                Self::Return { arguments: 0 }
+            }
+            (_, Code::Jmp_rm64) => Self::ComputedJump,
+            (FlowControl::ConditionalBranch, _) | (_, Code::Xbegin_rel32) => Self::Branch(target),
+            (FlowControl::UnconditionalBranch, _) => Self::Jump(target),
+            (FlowControl::Return | FlowControl::IndirectBranch | FlowControl::IndirectCall, _) => {
+                Self::Trap
+            }
+            _ => Self::Next,
+        }
+    }
+}
+
+/// Whether assemblers and linkers fill the room between blocks with this.
+pub(crate) fn is_padding(instruction: &Instruction) -> bool {
+    matches!(instruction.mnemonic(), Mnemonic::Nop | Mnemonic::Int3)
+}
 
 /// The instruction that starts `bytes`, which are at `address`.
 pub(crate) fn decode(bytes: &[u8], address: u64) -> Instruction {

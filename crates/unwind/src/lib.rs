@@ -1,8 +1,11 @@
 //! Call stacks of x86-64 Linux threads: registers and a memory reader in, frames out.
 
+mod audit;
 mod code_file;
 mod elf;
 mod expression;
+mod frame_pointer;
+mod generated;
 mod instruction;
 mod registers;
 mod rule;
@@ -10,7 +13,9 @@ mod space;
 mod stack;
 mod tables;
 mod unwinder;
+mod walk;
 
+pub use audit::Audit;
 pub use code_file::{CodeFile, FileBytes};
 pub use registers::Registers;
 pub use space::{AddressSpace, Code};

@@ -168,13 +168,17 @@ pub(crate) enum Rule {
     CoroutineExit,
     /// A supposed return address that is none.
     NotAReturnAddress,
+    /// The code is in no file, so its rule is kept elsewhere, with the bytes that it rests on.
+    Generated,
     /// Only the frame pointer is left to try.
     Unknown,
 }
 
 impl Rule {
-    /// At a function's first instruction.
-    pub const AT_ENTRY: Self = Self::Plain(PlainLayout { offset: 8, base: RSP, saved: [0; 6] });
+    /// For a function that has pushed `depth` bytes and saved no register.
+    pub const fn at_depth(depth: i32) -> Self {
+        Self::Plain(PlainLayout { offset: depth + 8, base: RSP, saved: [0; 6] })
+    }
 }
 
 impl From<Layout> for Rule {

@@ -102,9 +102,7 @@ impl Tables {
 
     fn in_eh_frame<'a>(&'a self, elf: &'a Elf, address: u64) -> Option<Table<'a>> {
         let (range, bases) = (self.eh_frame.as_ref()?, &self.bases);
-        let bytes = elf.bytes_at(range.start);
-        let bytes = bytes.get(..(range.end - range.start) as usize).unwrap_or(bytes);
-        let section = EhFrame::new(bytes, LittleEndian);
+        let section = EhFrame::new(elf.bytes_in(range.clone()), LittleEndian);
         let header = header(elf, bases);
         let offset = match header.as_ref().and_then(|header| header.table()) {
             Some(table) => {

@@ -1,8 +1,9 @@
 //! The loop over frames, and its cache.
 
+use crate::generated::GeneratedCode;
 use crate::registers::{FrameRegisters, RSP, Reg};
 use crate::rule::{Position, Rule};
-use crate::{AddressSpace, Code, End, Frame, FrameKind, Registers, Stack};
+use crate::{AddressSpace, Code, End, Frame, FrameKind, Registers, Stack, frame_pointer};
 
 /// The deepest stack that is followed to its end: the usual 8 MiB, full of the smallest frames.
 pub const MAX_FRAMES: usize = 1 << 19;
@@ -23,6 +24,7 @@ struct Cached {
 /// Unwinds one stack at a time, and remembers a rule for each address that it meets.
 pub struct Unwinder {
     cache: Box<[Cached]>,
+    generated: GeneratedCode,
     frames: Vec<Frame>,
     switches: Vec<u64>,
 }
@@ -39,6 +41,7 @@ impl Unwinder {
         let empty = Cached { key: 0, generation: 0, rule: Rule::Unknown };
         Self {
             cache: vec![empty; 1 << CACHE_BITS].into(),
+            generated: GeneratedCode::default(),
             frames: Vec::new(),
             switches: Vec::new(),
         }
@@ -69,12 +72,17 @@ impl Unwinder {
             if cached.key != key || cached.generation != generation {
                 let rule = match space.code_at(pc) {
                     Some(Code::File(file, offset)) => file.rule(offset, position),
-                    Some(Code::Generated) => Rule::Unknown,
+                    Some(Code::Generated) => Rule::Generated,
                     None => return End::BadReturnAddress,
                 };
                 *cached = Cached { key, generation, rule };
             }
-            let rule = &cached.rule;
+            let generated;
+            let mut rule = &cached.rule;
+            if let Rule::Generated = rule {
+                generated = self.generated.rule(pc, position, space);
+                rule = &generated;
+            }
             if let Some(slot) = pending {
                 let kind = match (position, rule) {
                     (Position::Before, _) => FrameKind::Interrupted,
@@ -97,7 +105,12 @@ impl Unwinder {
                     leave_signal(&mut registers, space)
                 }
                 Rule::FirstFrame | Rule::CoroutineExit => return End::FirstFrame,
-                Rule::NotAReturnAddress | Rule::Unknown => return End::NoRule,
+                Rule::NotAReturnAddress | Rule::Generated | Rule::Unknown => {
+                    let Some(slot) = frame_pointer::step(&mut registers, space) else {
+                        return End::NoRule;
+                    };
+                    Some(slot)
+                }
             };
             if pending.is_none() {
                 return End::Unreadable;
