@@ -36,6 +36,14 @@ pub enum Error {
         /// What is wrong in it.
         cause: gimli::Error,
     },
+    /// Its pseudo-probes are broken.
+    #[error("section {section} is damaged {damage}; build or copy the file again")]
+    Probes {
+        /// Which section.
+        section: &'static str,
+        /// The offset in it, and the cause.
+        damage: runahead_files::Damage,
+    },
     /// A separate debug file cannot be used.
     #[error("its debug file {}: {cause}", path.display())]
     DebugFile {

@@ -1,5 +1,5 @@
-//! What a linked ELF file says about its code: symbols, instructions, functions, source lines and
-//! inline frames.
+//! What a linked ELF file says about its code: symbols, instructions, functions, source lines,
+//! inline frames and [`probes`].
 //!
 //! Opening a file reads its headers and symbols. Everything else is decoded on first use and kept,
 //! one symbol, unit or function at a time, so the cost follows the code that is asked about. A
@@ -20,6 +20,7 @@ mod code;
 mod dwarf;
 mod elf;
 mod error;
+pub mod probes;
 mod span;
 mod storage;
 mod symbols;
@@ -47,6 +48,7 @@ pub struct Binary<'s> {
     symbols: Symbols<'s>,
     code: Code<'s>,
     debug_info: OnceLock<Result<DebugInfo<'s>, Error>>,
+    probes: OnceLock<Result<Option<probes::Probes<'s>>, Error>>,
 }
 
 impl<'s> Binary<'s> {
@@ -67,8 +69,17 @@ impl<'s> Binary<'s> {
         let symbols =
             Symbols::read(debug_file.as_ref().filter(|file| file.has_symbols()).unwrap_or(&image));
         let code = Code::new(&image, &symbols)?;
-        let debug_info = OnceLock::new();
-        Ok(Self { path: path.to_owned(), image, debug_file, layout, symbols, code, debug_info })
+        let (debug_info, probes) = Default::default();
+        Ok(Self {
+            path: path.to_owned(),
+            image,
+            debug_file,
+            layout,
+            symbols,
+            code,
+            debug_info,
+            probes,
+        })
     }
 
     /// The path that it was opened by.
@@ -100,11 +111,26 @@ impl<'s> Binary<'s> {
     ///
     /// The first call works in parallel, so make it before sharing the binary in a thread pool.
     pub fn debug_info(&self) -> Result<&DebugInfo<'s>, Error> {
-        if self.debug_info.get().is_none() {
-            // Not `get_or_init`: a pool thread that waits in there could steal a job that re-enters.
-            let file = self.debug_file.as_ref().unwrap_or(&self.image);
-            let _ = self.debug_info.set(DebugInfo::read(file, self.image.code_spans()));
-        }
-        self.debug_info.wait().as_ref().map_err(Clone::clone)
+        let file = self.debug_file.as_ref().unwrap_or(&self.image);
+        read_once(&self.debug_info, || DebugInfo::read(file, self.image.code_spans()))
     }
+
+    /// Its pseudo-probes, if it was built with them. The first call works in parallel too.
+    pub fn probes(&self) -> Result<Option<&probes::Probes<'s>>, Error> {
+        let files = std::iter::once(&self.image).chain(&self.debug_file);
+        let mut found =
+            files.filter_map(|file| probes::Probes::read(file, &self.symbols).transpose());
+        read_once(&self.probes, || found.next().transpose()).map(Option::as_ref)
+    }
+}
+
+/// Not `get_or_init`: a pool thread that waits in there could steal a job that enters it again.
+fn read_once<T>(
+    cell: &OnceLock<Result<T, Error>>,
+    read: impl FnOnce() -> Result<T, Error>,
+) -> Result<&T, Error> {
+    if cell.get().is_none() {
+        let _ = cell.set(read());
+    }
+    cell.wait().as_ref().map_err(Clone::clone)
 }

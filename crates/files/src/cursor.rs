@@ -87,6 +87,24 @@ impl<'a> Cursor<'a> {
         Err(self.damage("a number does not fit in 64 bits"))
     }
 
+    /// A signed LEB128 number.
+    #[inline]
+    pub fn sleb(&mut self) -> Result<i64, Damage> {
+        let mut value = 0;
+        for shift in (0..64).step_by(7) {
+            let byte = self.u8()?;
+            if shift == 63 && byte != 0 && byte != 0x7f {
+                break;
+            }
+            value |= i64::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                let unused = 64 - (shift + 7).min(64);
+                return Ok(value << unused >> unused);
+            }
+        }
+        Err(self.damage("a number does not fit in 64 bits"))
+    }
+
     /// The LEB128 length of a list. Every item takes at least a byte, so a length beyond the
     /// remaining data is refused before anything is allocated for it.
     #[inline]
@@ -114,6 +132,21 @@ pub fn put_uleb(out: &mut Vec<u8>, mut value: u64) {
     out.push(value as u8);
 }
 
+/// The bytes in the shortest signed LEB128 form of `value`.
+#[inline]
+pub fn sleb_length(value: i64) -> usize {
+    (65 - (value ^ (value >> 63)).leading_zeros()).div_ceil(7) as usize
+}
+
+/// Appends `value` as signed LEB128, `padding` bytes longer than needed but at most ten long.
+pub fn put_sleb(out: &mut Vec<u8>, mut value: i64, padding: usize) {
+    for _ in 1..(sleb_length(value) + padding).min(10) {
+        out.push(value as u8 | 0x80);
+        value >>= 7;
+    }
+    out.push(value as u8 & 0x7f);
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -124,6 +157,13 @@ mod tests {
             rng_seed: proptest::test_runner::RngSeed::Fixed(1),
             ..ProptestConfig::default()
         })]
+
+        #[test]
+        fn sleb_round_trips_with_any_padding(value: i64, shift in 0..64u32, padding in 0..10usize) {
+            let mut bytes = Vec::new();
+            put_sleb(&mut bytes, value >> shift, padding);
+            prop_assert_eq!(Cursor::new(&bytes).sleb(), Ok(value >> shift));
+        }
 
         #[test]
         fn uleb_round_trips_and_refuses_a_prefix(value: u64, shift in 0..64u32) {

@@ -5,6 +5,6 @@ mod cursor;
 mod output;
 mod text;
 
-pub use cursor::{Cursor, Damage, put_uleb};
+pub use cursor::{Cursor, Damage, put_sleb, put_uleb, sleb_length};
 pub use output::{Output, write_atomically};
 pub use text::Printable;
