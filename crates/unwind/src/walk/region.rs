@@ -22,6 +22,14 @@ use crate::rule::Rule;
 /// Instructions run for one region, failed trials included.
 const MAX_STEPS: usize = 1 << 20;
 
+/// Compilers align functions so, unless they optimize for size.
+const FUNCTION_ALIGNMENT: u64 = 16;
+
+/// Stands for the function around code that belongs to another region. It has no inner states.
+const FOREIGN: usize = 0;
+/// The function at the start of the region.
+const FIRST: usize = 1;
+
 /// Rules by address, sorted. They cover a region and the parts of other regions that it jumps to.
 pub(super) struct Rows(Vec<(Range<u64>, Rule)>);
 
@@ -66,7 +74,7 @@ impl<'a> RegionWalk<'a> {
             info: InstructionInfoFactory::new(),
             steps: 0,
             visits: FxHashMap::default(),
-            functions: vec![Function::default()],
+            functions: vec![Function::default(), Function::default()],
             calls: BTreeMap::new(),
             ends: BTreeSet::new(),
             undecided: BTreeSet::new(),
@@ -75,9 +83,9 @@ impl<'a> RegionWalk<'a> {
             let mut state = State::new();
             state.is_first_frame = is_process_start(elf, home.start);
             let trial = walk.try_block(home.start, state, false);
-            walk.accept(trial, 0);
+            walk.accept(trial, FIRST);
         } else if elf.symbol_at(home.start).is_none() {
-            walk.fill_gap(home.start, 0, false);
+            walk.fill_gap(home.start, FOREIGN, false);
         }
         while walk.steps < MAX_STEPS {
             if let Some(((_, address), (function, state))) = walk.calls.pop_first() {
@@ -117,8 +125,11 @@ impl<'a> RegionWalk<'a> {
         while self.is_unclaimed(address) {
             let instruction = self.decode(address);
             if !is_padding(&instruction) {
-                // Code that another region jumps to is known from there.
-                if !self.survey.is_crossed_to(address) {
+                // What another region jumps to is a part of a function there, or is tail-called.
+                let function = if self.survey.is_crossed_to(address) { FOREIGN } else { function };
+                if function != FOREIGN
+                    || self.home.contains(&address) && self.elf.symbol_at(address).is_none()
+                {
                     self.fill_gap(address, function, false);
                 }
                 return;
@@ -133,9 +144,13 @@ impl<'a> RegionWalk<'a> {
         }
         let is_in_symbol = self.elf.symbol_at(address).is_some();
         let mut starts: Vec<_> = self.functions[function].inner_states().map(Some).collect();
-        let looks_like_entry = !is_in_symbol && address.is_multiple_of(16);
+
         let entry_rank =
-            if looks_like_entry { self.functions[function].switches() } else { starts.len() };
+            if self.looks_like_entry(address) && self.elf.calls_ending(address).next().is_none() {
+                self.functions[function].switches()
+            } else {
+                starts.len()
+            };
         starts.insert(entry_rank, None);
 
         let mut best: Option<(Trial, bool)> = None;
@@ -152,7 +167,9 @@ impl<'a> RegionWalk<'a> {
         }
         match best {
             Some((trial, _)) if trial.evidence.is_silent() && !is_last_chance => {
-                self.undecided.insert((address, function));
+                if function != FOREIGN {
+                    self.undecided.insert((address, function));
+                }
             }
             Some((trial, true)) if !is_in_symbol => {
                 self.functions.push(Function::default());
@@ -162,6 +179,10 @@ impl<'a> RegionWalk<'a> {
             None => {}
         }
         self.skip_block(address, function);
+    }
+
+    fn looks_like_entry(&self, address: u64) -> bool {
+        address.is_multiple_of(FUNCTION_ALIGNMENT) && self.elf.symbol_at(address).is_none()
     }
 
     fn skip_block(&mut self, mut address: u64, function: usize) {
@@ -237,6 +258,11 @@ impl<'a> RegionWalk<'a> {
                     address = next;
                     continue;
                 }
+                // Perhaps a tail call. The target is found in its turn, as a function of its own.
+                Flow::Jump(target)
+                    if state.depth() == Some(0)
+                        && self.is_unclaimed(target)
+                        && self.looks_like_entry(target) => {}
                 Flow::Jump(target) => self.jump(address, target, &state, trial, paths),
                 Flow::Call => {
                     trial.evidence.note_call(&state);
