@@ -2,11 +2,12 @@
 
 mod commands;
 mod files;
+mod spelling;
 
-use std::io;
 use std::process::ExitCode;
+use std::{env, io};
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 /// Profile-guided optimization without branch-record hardware, root or an instrumented build.
 #[derive(Parser)]
@@ -17,7 +18,8 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    match Cli::parse().command.run() {
+    let args = spelling::normalize(&Cli::command(), env::args_os());
+    match Cli::parse_from(args).command.run() {
         Ok(code) => code,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
