@@ -1,15 +1,40 @@
 //! Reading and writing the files that commands name, with the path in every error.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use runahead_files::{Output, write_atomically};
 use runahead_recording::Recording;
 
 pub fn read_recording(path: &Path) -> Result<Recording> {
     let data = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
     Recording::from_bytes(&data).with_context(|| path.display().to_string())
+}
+
+/// The sum of several recordings.
+pub fn read_recordings(paths: &[PathBuf]) -> Result<Recording> {
+    let mut recordings = paths.iter().map(|path| read_recording(path));
+    let mut sum = recordings.next().transpose()?.unwrap_or_default();
+    for recording in recordings {
+        sum.merge(&recording?, 1);
+    }
+    Ok(sum)
+}
+
+/// Fails if writing `output` would destroy one of the files that it is made from.
+pub fn refuse_to_replace<'a>(
+    output: &Path,
+    inputs: impl IntoIterator<Item = &'a PathBuf>,
+) -> Result<()> {
+    let resolved = |path: &Path| path.canonicalize().ok().filter(|path| path.is_file());
+    let target = resolved(output);
+    ensure!(
+        target.is_none() || inputs.into_iter().all(|input| resolved(input) != target),
+        "{} is also an input; give -o another name",
+        output.display()
+    );
+    Ok(())
 }
 
 pub fn write(path: &Path, contents: impl FnOnce(&mut Output) -> io::Result<()>) -> Result<()> {

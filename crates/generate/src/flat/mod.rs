@@ -1,0 +1,37 @@
+//! Profiles without calling contexts: a record for each function, with its inlinees inside.
+
+mod lines;
+mod probes;
+
+use runahead_profile::Profile;
+
+use crate::counts::coverage;
+use crate::finish::{raise_lines_to_targets, sum_totals};
+use crate::sampled::{Sampled, whole_functions};
+use crate::{Error, Options, Program};
+
+pub(crate) fn profile<'a>(
+    program: &Program<'a>,
+    sampled: &Sampled<'a>,
+    options: &Options,
+) -> Result<Profile, Error> {
+    // The compiler reads 0 as cold, and no count as unknown.
+    let zeroed = match options.zero_all_functions {
+        true => program.all_parts()?.iter().map(|part| part.span).collect(),
+        false => whole_functions(program, &sampled.parts)?,
+    };
+    let ranges = sampled.ranges.iter().map(|&(range, count)| (range.span(), count));
+    let runs = coverage(ranges.chain(zeroed.into_iter().map(|span| (span, 0))));
+
+    let mut profile = match program.probes {
+        Some(index) => probes::profile(program, index, &runs, sampled),
+        None => lines::profile(program, &runs, sampled)?,
+    };
+    for (_, samples) in profile.functions_mut() {
+        raise_lines_to_targets(samples);
+        if options.sum_totals {
+            sum_totals(samples);
+        }
+    }
+    Ok(profile)
+}

@@ -1,0 +1,83 @@
+//! From the counts of a binary's ranges and branches to the profile that its compiler reads.
+//!
+//! ```no_run
+//! use runahead_binary::{Binary, Storage};
+//! use runahead_generate::{Options, generate};
+//! use runahead_profile::Format;
+//! use runahead_recording::Recording;
+//!
+//! let recording = Recording::from_bytes(&std::fs::read("app.rec")?)?;
+//! let storage = Storage::default();
+//! let binary = Binary::open(&storage, "app".as_ref())?;
+//! let generated = generate(&recording, &binary, &Options::default())?;
+//! std::fs::write("app.prof", generated.profile.to_bytes(Format::ExtBinary)?)?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! Other inputs become [`Counts`] first, and go through [`Program::profile`].
+
+mod counts;
+mod diagnose;
+mod discriminator;
+mod error;
+mod finish;
+mod flat;
+mod options;
+mod paths;
+mod probe_frames;
+mod program;
+mod sampled;
+mod source;
+
+use runahead_binary::Binary;
+use runahead_profile::Profile;
+use runahead_recording::Recording;
+
+pub use counts::{Branch, BranchStacks, Counts, EXTERNAL, Origin, Range};
+pub use error::{Elsewhere, Error, Warning};
+pub use options::{ContextOptions, DensityCheck, Options, PreInliner, Thresholds};
+pub use program::{Correlation, Program};
+
+use sampled::Sampled;
+
+/// A profile, and what its user should know.
+#[derive(Debug)]
+pub struct Generated {
+    /// Never empty.
+    pub profile: Profile,
+    /// How often a line was seen to run, in the least dense of the hot functions.
+    pub density: f64,
+    /// At most one of each kind.
+    pub warnings: Vec<Warning>,
+}
+
+/// The profile of `binary`, of the kind that suits it best: probes with calling contexts if it has
+/// probes, and lines otherwise.
+pub fn generate<'a>(
+    recording: &Recording,
+    binary: &'a Binary<'a>,
+    options: &Options,
+) -> Result<Generated, Error> {
+    // A wrong binary is the first thing to tell, whatever else it lacks.
+    let program = Program::new(binary, Correlation::default());
+    let contexts = program.as_ref().is_ok_and(Program::uses_probes);
+    let counts = Counts::from_recording(recording, binary, contexts)?;
+    program?.profile(counts, options)
+}
+
+impl Program<'_> {
+    /// Attributes `counts` to source. The profile has contexts if they do.
+    pub fn profile(&self, mut counts: Counts, options: &Options) -> Result<Generated, Error> {
+        let mut sampled = Sampled::new(self, &counts)?;
+        let warnings = diagnose::inputs(self, &counts, &sampled)?;
+        loop {
+            let profile = flat::profile(self, &sampled, options)?;
+            let largest = profile.functions().map(|(_, samples)| samples.max_count()).max();
+            // Copies and unrolling multiply counts, so only the result shows whether they fit.
+            if !counts.scale_down(largest.unwrap_or(0), options.max_count) {
+                return finish::finish(self, profile, counts.weight, warnings, options);
+            }
+            sampled = Sampled::new(self, &counts)?;
+        }
+    }
+}

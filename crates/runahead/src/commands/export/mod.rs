@@ -1,0 +1,39 @@
+//! `runahead export`, with a module for each format.
+
+mod ranges;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::files;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Recordings, which add up
+    #[arg(required = true, value_name = "RECORDING")]
+    recordings: Vec<PathBuf>,
+    /// What to write
+    #[arg(long)]
+    format: Format,
+    /// The program or library to export [default: the file that ran most]
+    #[arg(long, value_name = "FILE")]
+    binary: Option<PathBuf>,
+    /// Where to write; `-` is standard output
+    #[arg(short, long, default_value = "-", value_name = "FILE")]
+    output: PathBuf,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    /// One binary's ranges and branches, for `llvm-profgen --unsymbolized-profile --use-offset=0`
+    Ranges,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    files::refuse_to_replace(&args.output, args.recordings.iter().chain(&args.binary))?;
+    let recording = files::read_recordings(&args.recordings)?;
+    match args.format {
+        Format::Ranges => ranges::write(&recording, &args),
+    }
+}

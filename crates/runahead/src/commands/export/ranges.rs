@@ -1,0 +1,25 @@
+//! llvm-profgen's unsymbolized profile, without contexts and at linked addresses.
+
+use anyhow::{Context, Result};
+use runahead_binary::{Binary, Storage};
+use runahead_files::Printable;
+use runahead_generate::{Counts, Error, Origin};
+use runahead_recording::Recording;
+
+use super::Args;
+use crate::files;
+
+pub fn write(recording: &Recording, args: &Args) -> Result<()> {
+    let path = match &args.binary {
+        Some(path) => path,
+        None => &recording.module_shares().first().ok_or(Error::EmptyRecording)?.0.path,
+    };
+    let in_binary = || {
+        let advice = if args.binary.is_none() { " (name another with --binary)" } else { "" };
+        format!("{}{advice}", Printable(&path.to_string_lossy()))
+    };
+    let storage = Storage::default();
+    let binary = Binary::open(&storage, path).with_context(in_binary)?;
+    let counts = Counts::from_recording(recording, &binary, false).with_context(in_binary)?;
+    files::write(&args.output, |out| counts.write_unsymbolized(&binary, Origin::Zero, out))
+}
