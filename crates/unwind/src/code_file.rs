@@ -91,7 +91,13 @@ impl CodeFile {
             let is_planted = walk::is_coroutine_exit(&self.elf, address);
             return if is_planted { Rule::CoroutineExit } else { Rule::NotAReturnAddress };
         }
-        let from_table = self.table(inside).and_then(|table| table.rule(inside));
+        let from_table = self.table(inside).and_then(|table| {
+            // Assembly often opens a table and then describes none of its pushes, as glibc's
+            // `__mpn_addmul_1` does.
+            let is_blank =
+                || table.has_one_row() && walk::has_prologue(&self.elf, table.addresses().start);
+            table.rule(inside).filter(|rule| *rule != Rule::at_depth(0) || !is_blank())
+        });
         from_table.unwrap_or_else(|| self.walker.rule(&self.elf, address, position))
     }
 

@@ -7,6 +7,7 @@ mod expression;
 mod frame_pointer;
 mod generated;
 mod instruction;
+mod process;
 mod registers;
 mod rule;
 mod space;
@@ -17,6 +18,7 @@ mod walk;
 
 pub use audit::Audit;
 pub use code_file::{CodeFile, FileBytes};
+pub use process::Process;
 pub use registers::Registers;
 pub use space::{AddressSpace, Code};
 pub use stack::{End, Frame, FrameKind, Stack};

@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use gimli::{
-    BaseAddresses, CfaRule, CieOrFde, DebugFrame, EhFrame, EhFrameHdr, LittleEndian, RegisterRule,
-    UnwindContext, UnwindSection, UnwindTableRow, X86_64,
+    BaseAddresses, CallFrameInstruction, CfaRule, CieOrFde, DebugFrame, EhFrame, EhFrameHdr,
+    LittleEndian, RegisterRule, UnwindContext, UnwindSection, UnwindTableRow, X86_64,
 };
 
 use crate::elf::Elf;
@@ -65,6 +65,19 @@ pub(crate) struct Table<'a> {
 impl Table<'_> {
     pub fn addresses(&self) -> Range<u64> {
         self.fde.initial_address()..self.fde.end_address()
+    }
+
+    /// Whether it says the same of every instruction.
+    pub fn has_one_row(&self) -> bool {
+        fn check<'a>(section: &impl UnwindSection<Reader<'a>>, table: &Table<'a>) -> bool {
+            let mut instructions = table.fde.instructions(section, table.bases);
+            let mut all = std::iter::from_fn(|| instructions.next().ok()?);
+            all.all(|instruction| instruction == CallFrameInstruction::Nop)
+        }
+        match &self.section {
+            Section::Eh(section) => check(section, self),
+            Section::Debug(section) => check(section, self),
+        }
     }
 
     /// `None` if the table is damaged.

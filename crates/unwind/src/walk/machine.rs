@@ -82,6 +82,13 @@ impl State {
         }
     }
 
+    /// As if `depth` bytes had been pushed since the start.
+    pub fn at_depth(depth: i32) -> Self {
+        let mut state = Self::new();
+        state.set(RSP, Value::Sum(Sum { base: RSP, offset: -depth }));
+        state
+    }
+
     pub fn get(&self, register: Reg) -> Value {
         self.registers[usize::from(register)]
     }

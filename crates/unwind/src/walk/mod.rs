@@ -4,6 +4,7 @@
 //! from an address to a return, where no entry is known. Both run on [`machine`].
 
 mod callees;
+mod entry;
 pub(crate) mod forward;
 mod machine;
 mod readout;
@@ -22,11 +23,9 @@ use crate::instruction::Flow;
 use crate::rule::{Position, Rule};
 use callees::Callees;
 pub(crate) use callees::never_returns;
+pub(crate) use entry::has_prologue;
 use region::{RegionWalk, Rows};
 use survey::Survey;
-
-/// Surveying more code than this would hold a thread up noticeably, so it is put off if possible.
-const QUICK_SURVEY_BYTES: u64 = 8 << 20;
 
 /// What has been worked out about one file.
 #[derive(Default)]
@@ -44,10 +43,10 @@ impl Walker {
         if elf.is_in_stubs(address) && position == Position::Before {
             return stub_rule(elf, address);
         }
-        // A large file with tables usually lacks them only for a few leaves in assembly.
+        // A file with tables usually lacks them only for a few leaves in assembly. Those are not
+        // worth a survey, which holds the thread up.
         if self.0.get().is_none()
             && position == Position::Before
-            && elf.code_ranges().iter().any(|code| code.end - code.start > QUICK_SURVEY_BYTES)
             && let Some(layout) = forward::to_return(address, position, decode, |_| false)
         {
             return layout.into();

@@ -8,11 +8,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use iced_x86::{Instruction, InstructionInfoFactory, Mnemonic, Register};
+use iced_x86::{Instruction, InstructionInfoFactory};
 use rustc_hash::FxHashMap;
 
 use super::callees::Callees;
-use super::machine::{State, clears_frame_pointer};
+use super::entry;
+use super::machine::State;
 use super::survey::Survey;
 use super::trial::{Evidence, Function, Trial, Visit};
 use crate::elf::Elf;
@@ -80,9 +81,7 @@ impl<'a> RegionWalk<'a> {
             undecided: BTreeSet::new(),
         };
         if survey.is_entry(home.start) {
-            let mut state = State::new();
-            state.is_first_frame = is_process_start(elf, home.start);
-            let trial = walk.try_block(home.start, state, false);
+            let trial = walk.try_block(home.start, entry::state_at(elf, home.start), false);
             walk.accept(trial, FIRST);
         } else if elf.symbol_at(home.start).is_none() {
             walk.fill_gap(home.start, FOREIGN, false);
@@ -156,7 +155,8 @@ impl<'a> RegionWalk<'a> {
         let mut best: Option<(Trial, bool)> = None;
         for start in starts {
             let is_new_function = start.is_none();
-            let trial = self.try_block(address, start.unwrap_or_else(State::new), true);
+            let state = start.unwrap_or_else(|| entry::state_at(self.elf, address));
+            let trial = self.try_block(address, state, true);
             let strength = trial.evidence.strength();
             if strength > best.as_ref().and_then(|best| best.0.evidence.strength()) {
                 best = Some((trial, is_new_function));
@@ -331,17 +331,4 @@ impl<'a> RegionWalk<'a> {
         }
         Rows(rows)
     }
-}
-
-/// Some linkers give a library an entry point that means nothing, so the code must also look the
-/// part: it marks the first frame, or passes on the stack that the kernel made.
-pub(super) fn is_process_start(elf: &Elf, address: u64) -> bool {
-    let next = |instruction: &Instruction| Some(elf.decode(instruction.next_ip()));
-    elf.entry_point() == Some(address)
-        && std::iter::successors(Some(elf.decode(address)), next).take(3).any(|instruction| {
-            clears_frame_pointer(&instruction)
-                || instruction.mnemonic() == Mnemonic::Mov
-                    && instruction.op0_register() == Register::RDI
-                    && instruction.op1_register() == Register::RSP
-        })
 }
