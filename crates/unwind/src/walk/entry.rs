@@ -1,4 +1,4 @@
-//! The stack with which a function is entered. Two kinds of function are not simply called.
+//! The stack with which a function is entered. Some are not simply called.
 
 use iced_x86::{Code, Instruction, InstructionInfoFactory, Mnemonic, Register};
 
@@ -12,7 +12,7 @@ const MAX_RESOLVER_LENGTH: usize = 100;
 
 pub(super) fn state_at(elf: &Elf, entry: u64) -> State {
     let mut state = State::at_depth(if is_resolver(elf, entry) { RESOLVER_ARGUMENTS } else { 0 });
-    state.is_first_frame = is_process_start(elf, entry);
+    state.is_first_frame = is_process_start(elf, entry) || is_coroutine_start(elf, entry);
     state
 }
 
@@ -28,6 +28,15 @@ fn is_process_start(elf: &Elf, address: u64) -> bool {
             clears_frame_pointer(&instruction)
                 || is_move(&instruction, Register::RDI, Register::RSP)
         })
+}
+
+/// Fiber libraries start a stack with a stub that marks the first frame, calls, and traps.
+fn is_coroutine_start(elf: &Elf, entry: u64) -> bool {
+    let mut flows = instructions(elf, entry).take(8).map(|instruction| Flow::of(&instruction));
+    instructions(elf, entry).take(2).any(|instruction| clears_frame_pointer(&instruction))
+        && !has_prologue(elf, entry)
+        && flows.find(|&flow| flow != Flow::Next) == Some(Flow::Call)
+        && flows.next() == Some(Flow::Trap)
 }
 
 /// The dynamic linker's resolver keeps its frame in `rbx`, and runs straight to a jump before
