@@ -67,6 +67,11 @@ impl CodeFile {
         }
     }
 
+    /// Whether `offset` is in a procedure linkage table.
+    pub fn is_stub(&self, offset: FileOffset) -> bool {
+        self.elf.address_of(offset.0).is_some_and(|address| self.elf.is_in_stubs(address))
+    }
+
     /// How far from `offset` the call that ends there leads, if it is direct and not to a stub.
     pub(crate) fn direct_callee(&self, offset: FileOffset) -> Option<u64> {
         let address = self.elf.address_of(offset.0)?;

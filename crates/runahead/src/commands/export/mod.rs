@@ -1,10 +1,11 @@
 //! `runahead export`, with a module for each format.
 
+mod folded;
 mod ranges;
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::files;
 
@@ -19,6 +20,9 @@ pub struct Args {
     /// The program or library to export [default: the file that ran most]
     #[arg(long, value_name = "FILE")]
     binary: Option<PathBuf>,
+    /// What `folded` counts [default: time]
+    #[arg(long)]
+    weight: Option<folded::Weight>,
     /// Where to write; `-` is standard output
     #[arg(short, long, default_value = "-", value_name = "FILE")]
     output: PathBuf,
@@ -28,12 +32,19 @@ pub struct Args {
 enum Format {
     /// One binary's ranges and branches, for `llvm-profgen --unsymbolized-profile --use-offset=0`
     Ranges,
+    /// `outer;…;leaf COUNT` for each call stack of every file, for flame graphs
+    Folded,
 }
 
 pub fn run(args: Args) -> Result<()> {
+    ensure!(
+        args.weight.is_none() || matches!(args.format, Format::Folded),
+        "--weight applies only to --format folded"
+    );
     files::refuse_to_replace(&args.output, args.recordings.iter().chain(&args.binary))?;
     let recording = files::read_recordings(&args.recordings)?;
     match args.format {
         Format::Ranges => ranges::write(&recording, &args),
+        Format::Folded => folded::write(&recording, &args),
     }
 }

@@ -1,0 +1,85 @@
+//! The files of a recording's modules, where they can still be found.
+
+use std::path::{Path, PathBuf};
+
+use runahead_binary::{Binary, Storage};
+use runahead_recording::{Identity, Module, ModuleId, Modules};
+
+/// Why a file that the user named cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// It cannot be read.
+    #[error("{}: {cause}", path.display())]
+    Unreadable {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        cause: runahead_binary::Error,
+    },
+    /// It did not run.
+    #[error(
+        "{} ({identity}) is not in the recording; name the build that was recorded",
+        path.display()
+    )]
+    NotRecorded {
+        /// The file.
+        path: PathBuf,
+        /// Which build it is.
+        identity: Identity,
+    },
+}
+
+/// A file is used only if it is the very build that was recorded.
+pub struct Binaries<'s> {
+    modules: &'s Modules,
+    files: Vec<Option<Binary<'s>>>,
+}
+
+impl<'s> Binaries<'s> {
+    /// Looks for each module among `named`, and then where it was when it ran.
+    pub fn find(
+        storage: &'s Storage,
+        modules: &'s Modules,
+        named: impl IntoIterator<Item: AsRef<Path>>,
+    ) -> Result<Self, Error> {
+        let mut files: Vec<_> = modules.iter().map(|_| None).collect();
+        for path in named {
+            let path = path.as_ref().to_owned();
+            let binary = match Binary::open(storage, &path) {
+                Ok(binary) => binary,
+                Err(cause) => return Err(Error::Unreadable { path, cause }),
+            };
+            let identity = binary.identity();
+            let id = modules.find(&identity).ok_or(Error::NotRecorded { path, identity })?;
+            files[id.0 as usize] = Some(binary);
+        }
+        for (file, (_, module)) in files.iter_mut().zip(modules.iter()) {
+            if file.is_none() && is_file(module) {
+                let binary = Binary::open(storage, &module.path).ok();
+                *file = binary.filter(|binary| binary.identity() == module.identity);
+            }
+        }
+        Ok(Self { modules, files })
+    }
+
+    /// The module as it was recorded.
+    pub fn module(&self, id: ModuleId) -> &'s Module {
+        &self.modules[id]
+    }
+
+    /// Its file.
+    pub fn get(&self, id: ModuleId) -> Option<&Binary<'s>> {
+        self.files[id.0 as usize].as_ref()
+    }
+
+    /// The modules whose files are gone or have been rebuilt.
+    pub fn missing(&self) -> impl Iterator<Item = &'s Module> {
+        let absent = self.modules.iter().filter(|&(id, _)| self.get(id).is_none());
+        absent.map(|(_, module)| module).filter(|module| is_file(module))
+    }
+}
+
+/// The vDSO and generated code have names in brackets.
+fn is_file(module: &Module) -> bool {
+    module.identity != Identity::Unknown && module.path.is_absolute()
+}
