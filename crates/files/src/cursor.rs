@@ -12,6 +12,15 @@ pub struct Damage {
     pub cause: Cow<'static, str>,
 }
 
+const TRUNCATED: &str = "the data is truncated";
+
+impl Damage {
+    /// Whether the data ended too soon.
+    pub fn is_truncation(&self) -> bool {
+        self.cause == TRUNCATED
+    }
+}
+
 /// A reading position in a byte slice.
 #[derive(Debug, Clone)]
 pub struct Cursor<'a> {
@@ -43,9 +52,10 @@ impl<'a> Cursor<'a> {
         Damage { offset: self.offset, cause: cause.into() }
     }
 
+    /// The error for data that ends too soon.
     #[cold]
-    fn truncated(&self) -> Damage {
-        self.damage("the data is truncated")
+    pub fn truncated(&self) -> Damage {
+        self.damage(TRUNCATED)
     }
 
     /// The next `length` bytes.
@@ -113,6 +123,15 @@ impl<'a> Cursor<'a> {
             Ok(count) if count <= self.rest().len() => Ok(count),
             _ => Err(self.truncated()),
         }
+    }
+
+    /// The bytes up to the next NUL, which is skipped.
+    #[inline]
+    pub fn c_string(&mut self) -> Result<&'a [u8], Damage> {
+        let rest = self.rest();
+        let length = memchr::memchr(0, rest).ok_or_else(|| self.truncated())?;
+        self.offset += length + 1;
+        Ok(&rest[..length])
     }
 
     /// Bytes preceded by their LEB128 length.

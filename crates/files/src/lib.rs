@@ -2,9 +2,11 @@
 //! replaced whole or not at all.
 
 mod cursor;
+mod input;
 mod output;
 mod text;
 
 pub use cursor::{Cursor, Damage, put_sleb, put_uleb, sleb_length};
+pub use input::Contents;
 pub use output::{Output, write_atomically};
 pub use text::Printable;

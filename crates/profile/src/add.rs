@@ -21,6 +21,10 @@ trait Addable: Keyed + Sized {
         0
     }
     fn add(&mut self, other: &mut Self, adder: &mut Adder);
+    /// Like `add`, but may leave lists to be sorted.
+    fn append(&mut self, other: &mut Self, adder: &mut Adder) {
+        self.add(other, adder);
+    }
 }
 
 impl Addable for Line {
@@ -43,6 +47,10 @@ impl Addable for Inlinee {
     fn add(&mut self, other: &mut Self, adder: &mut Adder) {
         deeper(|| adder.add(&mut self.samples, mem::take(&mut other.samples)));
     }
+
+    fn append(&mut self, other: &mut Self, adder: &mut Adder) {
+        adder.append(&mut self.samples, mem::take(&mut other.samples));
+    }
 }
 
 impl Adder {
@@ -57,7 +65,7 @@ impl Adder {
         (item.key(), item.variant(self))
     }
 
-    pub fn add(&mut self, into: &mut Samples, mut other: Samples) {
+    fn add_numbers(&mut self, into: &mut Samples, other: &Samples) {
         self.sum(&mut into.total, other.total);
         self.sum(&mut into.head, other.head);
         if into.checksum == 0 {
@@ -65,11 +73,45 @@ impl Adder {
         }
         // Unlike LLVM's "first one wins", this does not depend on the order of the inputs.
         into.attributes |= other.attributes;
+    }
+
+    pub fn add(&mut self, into: &mut Samples, mut other: Samples) {
+        self.add_numbers(into, &other);
         let inlinees = other.take_inlinees();
         self.add_list(&mut into.lines, other.lines);
         self.add_list(&mut into.targets, other.targets);
         self.add_list(&mut into.vtables, other.vtables);
         self.add_list(&mut into.inlinees.0, inlinees);
+    }
+
+    /// Adds any number of records, in time that follows their joint size.
+    pub fn add_all(&mut self, into: &mut Samples, others: impl IntoIterator<Item = Samples>) {
+        let mut others = others.into_iter().peekable();
+        let Some(mut sum) = others.next() else { return };
+        if others.peek().is_some() {
+            others.for_each(|other| self.append(&mut sum, other));
+            self.sort(&mut sum);
+        }
+        self.add(into, sum);
+    }
+
+    fn append(&mut self, into: &mut Samples, mut other: Samples) {
+        self.add_numbers(into, &other);
+        into.lines.append(&mut other.lines);
+        into.targets.append(&mut other.targets);
+        into.vtables.append(&mut other.vtables);
+        into.inlinees.0.append(&mut other.inlinees.0);
+    }
+
+    /// Sorts every list at every depth, and adds up repeats.
+    pub fn sort(&mut self, samples: &mut Samples) {
+        self.sort_list(&mut samples.lines);
+        self.sort_list(&mut samples.targets);
+        self.sort_list(&mut samples.vtables);
+        self.sort_list(&mut samples.inlinees.0);
+        for inlinee in &mut samples.inlinees.0 {
+            deeper(|| self.sort(&mut inlinee.samples));
+        }
     }
 
     fn add_list<T: Addable>(&mut self, into: &mut Vec<T>, mut other: Vec<T>) {
@@ -102,10 +144,11 @@ impl Adder {
         list.dedup_by(|item, kept| {
             let same = self.identity(item) == self.identity(kept);
             if same {
-                kept.add(item, self);
+                kept.append(item, self);
             }
             same
         });
+        list.shrink_to_fit();
     }
 
     /// Renames, weights and masks samples whose lists may be in any order and hold repeats.
@@ -114,7 +157,7 @@ impl Adder {
         samples: &mut Samples,
         weight: u64,
         discriminator_mask: u32,
-        rename: &mut impl FnMut(Name) -> Name,
+        rename: impl Fn(Name) -> Name,
     ) {
         let mut saturated = false;
         let mut weigh = |count: &mut u64| {
@@ -137,11 +180,8 @@ impl Adder {
                 inlinee.location.discriminator &= discriminator_mask;
                 inlinee.name = rename(inlinee.name);
             }
-            self.sort_list(&mut samples.lines);
-            self.sort_list(&mut samples.targets);
-            self.sort_list(&mut samples.vtables);
-            self.sort_list(&mut samples.inlinees.0);
         });
         self.saturated |= saturated;
+        self.sort(samples);
     }
 }

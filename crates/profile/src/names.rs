@@ -6,6 +6,7 @@ use std::hash::Hasher;
 
 use hashbrown::HashTable;
 use md5::{Digest, Md5};
+use runahead_files::Printable;
 use rustc_hash::{FxHashMap, FxHasher};
 
 /// A name in one [`Names`] table. Its order is that of interning, not of the text.
@@ -102,6 +103,13 @@ impl Names {
         name
     }
 
+    /// Makes room for `count` names in all.
+    pub(crate) fn reserve(&mut self, count: usize) {
+        let more = count.saturating_sub(self.entries.len());
+        self.entries.reserve(more);
+        self.by_text.reserve(more, |&(hash, _)| spread(hash));
+    }
+
     /// The name with this hash.
     pub fn intern_guid(&mut self, guid: u64) -> Name {
         self.intern_hashed(guid, Form::Hash)
@@ -140,7 +148,7 @@ impl Names {
     }
 
     #[inline]
-    fn find_plain(&self, text: &[u8], hash: u32) -> Option<Name> {
+    pub(crate) fn find_plain(&self, text: &[u8], hash: u32) -> Option<Name> {
         let same = |&(other, name): &(u32, Name)| other == hash && self.text(name) == text;
         self.by_text.find(spread(hash), same).map(|&(_, name)| name)
     }
@@ -165,6 +173,17 @@ impl Names {
     /// The name as a string, with invalid UTF-8 replaced.
     pub fn lossy(&self, name: Name) -> Cow<'_, str> {
         String::from_utf8_lossy(self.text(name))
+    }
+
+    /// The same names for display, with control characters escaped.
+    pub(crate) fn printable(&self) -> Cow<'_, Self> {
+        let suspect = |text: &[u8]| text.iter().fold(false, |any, b| any | !matches!(b, 32..127));
+        let mut names = Cow::Borrowed(self);
+        for name in self.iter().filter(|&name| suspect(self.text(name))) {
+            let (names, text) = (names.to_mut(), Printable(&self.lossy(name)).to_string());
+            names.entries[name.index()] = names.store(text.as_bytes(), Form::Plain);
+        }
+        names
     }
 
     /// Whether only the hash of the name is known.

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use rayon::prelude::*;
 use rustc_hash::FxBuildHasher;
 
-use crate::{Location, Name, Names, Samples};
+use crate::{Location, Name, Names, Samples, Suffixes, canonical_name};
 
 /// A caller, and the place in it of the call.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -37,6 +37,12 @@ impl Context {
     pub fn frames(&self) -> impl Iterator<Item = Frame> + '_ {
         let leaf = Frame { name: self.name, location: Location::default() };
         self.callers.iter().copied().chain([leaf])
+    }
+
+    /// Replaces each name.
+    pub(crate) fn rename(&mut self, rename: impl Fn(Name) -> Name) {
+        self.name = rename(self.name);
+        self.callers.iter_mut().for_each(|frame| frame.name = rename(frame.name));
     }
 
     /// The order of files: frame by frame, a prefix first.
@@ -72,6 +78,35 @@ pub struct Kind {
     pub unique_suffixes: bool,
 }
 
+/// Two profiles whose counts mean different things.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum KindMismatch {
+    /// Only one is context-sensitive.
+    #[error(
+        "context-sensitive and other profiles cannot be mixed; convert the context-sensitive one \
+         with `merge --convert-sample-profile-layout=nest`"
+    )]
+    Contexts,
+    /// Only one is probe-based.
+    #[error(
+        "probe-based and line-based profiles cannot be mixed; record builds with the same flags"
+    )]
+    Probes,
+}
+
+impl Kind {
+    /// Whether profiles of the two kinds can be added or compared.
+    pub fn matches(self, other: Self) -> Result<(), KindMismatch> {
+        if self.probe_based != other.probe_based {
+            Err(KindMismatch::Probes)
+        } else if self.context_sensitive != other.context_sensitive {
+            Err(KindMismatch::Contexts)
+        } else {
+            Ok(())
+        }
+    }
+}
+
 pub(crate) type Functions = IndexMap<Context, Samples, FxBuildHasher>;
 
 /// A sample profile of any kind, independent of its file format.
@@ -101,6 +136,12 @@ impl Profile {
     /// The record of the function with this name or its hash, without callers.
     pub fn find(&self, name: impl AsRef<[u8]>) -> Option<&Samples> {
         self.function(self.names.find(name)?)
+    }
+
+    /// The record that a compiler would use for the symbol `name`, whose suffixes may differ.
+    pub fn find_canonical(&self, name: impl AsRef<[u8]>) -> Option<&Samples> {
+        let find = |suffixes| self.find(canonical_name(name.as_ref(), suffixes));
+        [Suffixes::KeepAll, Suffixes::KeepUnique, Suffixes::DropSelected].into_iter().find_map(find)
     }
 
     /// The records, in the order they were added.

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
-use crate::profile::Functions;
+use crate::add::Adder;
 use crate::samples::deeper;
 use crate::{Attributes, Profile, Samples};
 
@@ -40,9 +40,21 @@ pub struct Summary {
 struct Frequencies {
     small: Vec<u64>,
     large: FxHashMap<u64, u64>,
+    max_head: u64,
+    functions: u64,
 }
 
 impl Frequencies {
+    fn new() -> Self {
+        Self { small: vec![0; 1 << 14], large: FxHashMap::default(), max_head: 0, functions: 0 }
+    }
+
+    fn add_function(&mut self, samples: &Samples) {
+        self.functions += 1;
+        self.max_head = self.max_head.max(samples.head);
+        self.add(samples);
+    }
+
     fn add(&mut self, samples: &Samples) {
         for line in samples.lines() {
             match usize::try_from(line.count).ok().and_then(|count| self.small.get_mut(count)) {
@@ -69,9 +81,7 @@ impl Summary {
         950_000, 990_000, 999_000, 999_900, 999_990, 999_999,
     ];
 
-    fn of(functions: &Functions, shares: &[u32]) -> Self {
-        let mut frequencies = Frequencies { small: vec![0; 1 << 14], large: FxHashMap::default() };
-        functions.values().for_each(|samples| frequencies.add(samples));
+    fn of(frequencies: Frequencies, shares: &[u32]) -> Self {
         let small = (0..).zip(frequencies.small).filter(|&(_, lines)| lines > 0);
         let mut counts: Vec<(u64, u64)> = small.chain(frequencies.large).collect();
         counts.sort_unstable_by_key(|&(count, _)| Reverse(count));
@@ -91,9 +101,9 @@ impl Summary {
             cutoffs: shares.iter().map(cutoff).collect(),
             total: total.try_into().unwrap_or(u64::MAX),
             max_count: counts.first().map_or(0, |largest| largest.0),
-            max_head: functions.values().map(|samples| samples.head).max().unwrap_or(0),
+            max_head: frequencies.max_head,
             counts: counts.iter().map(|&(_, lines)| lines).sum(),
-            functions: functions.len() as u64,
+            functions: frequencies.functions,
         }
     }
 
@@ -121,13 +131,30 @@ impl Profile {
 
     /// The summary at other shares, which are in millionths and ascending.
     pub fn summary_at(&self, shares: &[u32]) -> Summary {
-        if !self.kind.context_sensitive {
-            return Summary::of(&self.functions, shares);
+        let mut frequencies = Frequencies::new();
+        if self.kind.context_sensitive {
+            let mut records: Vec<_> = self.functions().map(|(c, s)| (c.name, s)).collect();
+            records.sort_unstable_by_key(|record| record.0);
+            for contexts in records.chunk_by(|a, b| a.0 == b.0) {
+                if let [(_, only)] = contexts {
+                    frequencies.add_function(only);
+                    continue;
+                }
+                let mut sum = Samples::default();
+                Adder::default().add_all(&mut sum, contexts.iter().map(|c| c.1.without_targets()));
+                frequencies.add_function(&sum);
+            }
+        } else {
+            self.functions.values().for_each(|samples| frequencies.add_function(samples));
         }
-        let mut merged = Functions::default();
-        for (context, samples) in self.functions() {
-            merged.entry(context.name.into()).or_default().merge(samples.clone());
-        }
-        Summary::of(&merged, shares)
+        Summary::of(frequencies, shares)
+    }
+}
+
+impl Samples {
+    /// A copy of what a summary counts.
+    fn without_targets(&self) -> Self {
+        let (lines, inlinees) = (self.lines.clone(), self.inlinees.clone());
+        Self { head: self.head, lines, inlinees, ..Self::default() }
     }
 }

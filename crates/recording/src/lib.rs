@@ -7,6 +7,7 @@ mod context;
 mod file;
 mod merge;
 mod module;
+mod overlap;
 mod statistics;
 
 use rustc_hash::FxHashMap;
@@ -14,6 +15,7 @@ use rustc_hash::FxHashMap;
 pub use context::{ContextId, Contexts, Frame};
 pub use file::{MAGIC, ReadError};
 pub use module::{FileOffset, Identity, LinkedAddress, Location, Module, ModuleId, Modules};
+pub use overlap::Overlap;
 pub use statistics::{Counter, Histogram, Statistics};
 
 /// Instructions that ran in sequence, with no taken branch between them.

@@ -12,6 +12,15 @@ pub fn read_recording(path: &Path) -> Result<Recording> {
     Recording::from_bytes(&data).with_context(|| path.display().to_string())
 }
 
+/// The lines of a list that people edit, numbered from 1: trimmed, without blanks and comments.
+pub fn read_list(path: &Path) -> Result<Vec<(usize, String)>> {
+    let text =
+        fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim));
+    let entries = lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
+    Ok(entries.map(|(number, line)| (number, line.to_owned())).collect())
+}
+
 /// The sum of several recordings.
 pub fn read_recordings(paths: &[PathBuf]) -> Result<Recording> {
     let mut recordings = paths.iter().map(|path| read_recording(path));

@@ -2,12 +2,17 @@
 
 mod commands;
 mod files;
+mod input;
 mod spelling;
 
 use std::process::ExitCode;
 use std::{env, io};
 
 use clap::{CommandFactory, Parser};
+
+/// Profiles are millions of small lists, made on one thread and freed on another.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Profile-guided optimization without branch-record hardware, root or an instrumented build.
 #[derive(Parser)]

@@ -14,6 +14,7 @@ use rayon::prelude::*;
 
 use crate::{Format, Profile};
 
+pub(crate) use name_table::sort_names;
 pub(crate) use text::put_context;
 
 /// How to write a profile. All but `format` and `split_layout` apply only to the extensible binary.
@@ -79,6 +80,26 @@ impl Profile {
         let mut bytes = Vec::new();
         self.write(&mut bytes, options)?;
         Ok(bytes)
+    }
+
+    /// The bytes of the file, after dropping the coldest records until it has at most `limit`.
+    pub fn shrink_to(&mut self, limit: u64, options: WriteOptions) -> Result<Vec<u8>, WriteError> {
+        let names = &self.names;
+        self.functions.sort_unstable_by(|a, first, b, second| {
+            second.total.cmp(&first.total).then_with(|| a.compare(b, names))
+        });
+        while !self.is_empty() {
+            let bytes = self.to_bytes(options)?;
+            if bytes.len() as u64 <= limit {
+                return Ok(bytes);
+            }
+            // LLVM's estimate, squared because hot functions are the larger ones.
+            let (count, ratio) = (self.functions.len(), limit as f64 / bytes.len() as f64);
+            let kept = (count as f64 * ratio * ratio).round() as usize;
+            self.functions.truncate(kept.max(1).min(count - 1));
+        }
+        let cause = format!("not even the hottest function fits in {limit} bytes; raise the limit");
+        Err(WriteError::Unsupported(cause))
     }
 
     /// Refuses contexts and probes, which the older formats have no place for.

@@ -4,6 +4,7 @@ use std::io::Write;
 
 use super::name_table::{refuse_names, used_names};
 use super::{WriteError, order, write_each};
+use crate::read::reads_back;
 use crate::samples::deeper;
 use crate::{Context, Location, Name, Names, Profile, Samples, Target};
 
@@ -116,24 +117,13 @@ fn put_body(out: &mut Vec<u8>, samples: &Samples, depth: usize, profile: &Profil
     }
 }
 
-/// Whether a name would read back as something else. The format has no escapes.
-fn breaks_syntax(name: &[u8]) -> bool {
-    let ends_a_target = |colon: usize| {
-        let digits = name[colon + 1..].iter().take_while(|byte| byte.is_ascii_digit()).count();
-        digits > 0 && matches!(name.get(colon + 1 + digits), Some(b' ' | b'\t'))
-    };
-    matches!(name.first(), None | Some(b' ' | b'\t' | b'#'))
-        || memchr::memchr3(b'\n', b'\r', 0, name).is_some()
-        || memchr::memchr_iter(b':', name).any(ends_a_target)
-}
-
 pub(super) fn write(
     profile: &Profile,
     mark_flat: bool,
     out: &mut dyn Write,
 ) -> Result<(), WriteError> {
     let names = &profile.names;
-    let is_bad = |name| breaks_syntax(names.text(name));
+    let is_bad = |name| !reads_back(names.text(name));
     if names.iter().any(is_bad) {
         let why = "cannot be written as text; write extbinary";
         refuse_names(&used_names(profile, true), names, is_bad, why)?;

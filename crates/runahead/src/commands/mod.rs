@@ -2,6 +2,8 @@
 
 mod export;
 mod generate;
+mod merge;
+mod overlap;
 mod probes;
 mod show;
 
@@ -17,8 +19,12 @@ pub enum Command {
     Export(export::Args),
     /// Print a binary's pseudo-probes
     Probes(probes::Args),
-    /// Print what a recording holds
+    /// Print what a recording or a profile holds
     Show(show::Args),
+    /// Add up recordings or profiles, or convert a profile
+    Merge(Box<merge::Args>),
+    /// Measure how alike two recordings or profiles are
+    Overlap(overlap::Args),
 }
 
 impl Command {
@@ -28,6 +34,8 @@ impl Command {
             Self::Export(args) => export::run(args)?,
             Self::Probes(args) => probes::run(args)?,
             Self::Show(args) => show::run(args)?,
+            Self::Merge(args) => merge::run(*args)?,
+            Self::Overlap(args) => overlap::run(args)?,
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -4,4 +4,5 @@
 #[allow(dead_code)] // Until every helper has a user.
 mod support;
 
+mod profiles;
 mod usage;

@@ -1,0 +1,47 @@
+//! `runahead merge`.
+
+mod inputs;
+mod recordings;
+mod samples;
+
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use crate::input::Kind;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    inputs: inputs::Flags,
+    /// Where to write; `-` is standard output
+    #[arg(short, long, default_value = "-", value_name = "FILE")]
+    output: PathBuf,
+    /// How many threads to use [default: one for each core]
+    #[arg(short = 'j', long, value_name = "N")]
+    num_threads: Option<usize>,
+    #[command(flatten, next_help_heading = "Sample profiles")]
+    samples: samples::Flags,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    if let Some(threads) = args.num_threads {
+        rayon::ThreadPoolBuilder::new().num_threads(threads).build_global()?;
+    }
+    let inputs = inputs::Inputs::open(&args.inputs)?;
+    inputs.first().refuse_sample_flags(&args.samples)?;
+    match inputs.first().kind {
+        Kind::Recording => recordings::run(inputs, &args.output),
+        Kind::Samples => samples::run(inputs, &args.samples, &args.output),
+    }
+}
+
+/// Fails if `output` is a terminal, which binary data would garble.
+fn refuse_terminal(output: &Path) -> Result<()> {
+    ensure!(
+        output.as_os_str() != "-" || !io::stdout().is_terminal(),
+        "the result is binary; name a file with -o"
+    );
+    Ok(())
+}

@@ -1,0 +1,24 @@
+//! LLVM's own test profiles.
+
+use std::fs;
+
+use super::Tools;
+use crate::support::public_data;
+
+#[test]
+#[ignore = "needs RUNAHEAD_PUBLIC_DATA"]
+fn every_public_profile_reads_and_writes_as_in_llvm() {
+    let (tools, mut checked) = (Tools::new(), 0);
+    for folder in ["SampleProfile", "llvm-profdata"] {
+        for entry in fs::read_dir(public_data().join("public-profiles").join(folder)).unwrap() {
+            let entry = entry.unwrap();
+            let name = entry.file_name().into_string().unwrap();
+            tools.0.write(&name, fs::read(entry.path()).unwrap());
+            tools.agree(&format!("merge -sample -text {name}"));
+            tools.agree(&format!("show -sample -detailed-summary {name}"));
+            tools.exchange(&name, "-extbinary");
+            checked += 1;
+        }
+    }
+    assert!(checked > 100);
+}
