@@ -1,6 +1,7 @@
 //! Call stacks of x86-64 Linux threads: registers and a memory reader in, frames out.
 
 mod audit;
+mod cache;
 mod code_file;
 mod elf;
 mod expression;

@@ -68,9 +68,16 @@ impl FrameRegisters {
 
     #[inline]
     pub fn set_slot(&mut self, register: Reg, slot: u64) {
-        self.words[usize::from(register)] = slot;
-        self.known |= 1 << register;
-        self.in_memory |= 1 << register;
+        self.set_slot_if(true, register, slot);
+    }
+
+    /// Takes no branch, since which registers a function saves cannot be predicted.
+    #[inline]
+    pub fn set_slot_if(&mut self, is_saved: bool, register: Reg, slot: u64) {
+        let word = &mut self.words[usize::from(register)];
+        *word = std::hint::select_unpredictable(is_saved, slot, *word);
+        self.known |= u16::from(is_saved) << register;
+        self.in_memory |= u16::from(is_saved) << register;
     }
 
     /// Forgets the registers outside `mask`.

@@ -145,9 +145,7 @@ impl PlainLayout {
         let slot = cfa.wrapping_sub(8);
         registers.pc = space.read_word(slot)?;
         for (register, words) in CALLEE_SAVED.into_iter().zip(self.saved) {
-            if words != 0 {
-                registers.set_slot(register, cfa.wrapping_sub(8 * u64::from(words)));
-            }
+            registers.set_slot_if(words != 0, register, cfa.wrapping_sub(8 * u64::from(words)));
         }
         registers.set(RSP, cfa);
         registers.keep(PRESERVED_MASK);

@@ -1,9 +1,10 @@
-//! The loop over frames, and its cache.
+//! The loop over frames.
 
+use crate::cache::RuleCache;
 use crate::generated::GeneratedCode;
 use crate::registers::{FrameRegisters, RSP, Reg};
 use crate::rule::{Position, Rule};
-use crate::{AddressSpace, Code, End, Frame, FrameKind, Registers, Stack, frame_pointer};
+use crate::{AddressSpace, End, Frame, FrameKind, Registers, Stack, frame_pointer};
 
 /// The deepest stack that is followed to its end: the usual 8 MiB, full of the smallest frames.
 pub const MAX_FRAMES: usize = 1 << 19;
@@ -11,40 +12,19 @@ pub const MAX_FRAMES: usize = 1 << 19;
 /// How often a caller may lie below its callee, as it can where a thread changed stacks.
 const MAX_STACK_SWITCHES: usize = 256;
 
-const CACHE_BITS: u32 = 14;
-
-#[derive(Clone)]
-struct Cached {
-    /// The address, with the top bit set for a return address. No code lies at 0.
-    key: u64,
-    generation: u64,
-    rule: Rule,
-}
-
 /// Unwinds one stack at a time, and remembers a rule for each address that it meets.
+#[derive(Default)]
 pub struct Unwinder {
-    cache: Box<[Cached]>,
+    cache: RuleCache,
     generated: GeneratedCode,
     frames: Vec<Frame>,
     switches: Vec<u64>,
 }
 
-impl Default for Unwinder {
-    fn default() -> Self {
-        Self::new()
-    }
-}
-
 impl Unwinder {
-    /// An unwinder with an empty cache, which takes half a megabyte.
+    /// An unwinder with an empty cache.
     pub fn new() -> Self {
-        let empty = Cached { key: 0, generation: 0, rule: Rule::Unknown };
-        Self {
-            cache: vec![empty; 1 << CACHE_BITS].into(),
-            generated: GeneratedCode::default(),
-            frames: Vec::new(),
-            switches: Vec::new(),
-        }
+        Self::default()
     }
 
     /// The callers of the thread that is stopped with `registers`. Once the addresses have been
@@ -63,22 +43,10 @@ impl Unwinder {
         let mut pending = None;
         loop {
             let (pc, sp) = (registers.pc, registers.sp());
-            if pc >> 63 != 0 || pc == 0 {
+            let Some(mut rule) = self.cache.rule(pc, position, generation, space) else {
                 return End::BadReturnAddress;
-            }
-            let key = pc | u64::from(position == Position::InCall) << 63;
-            let index = (key ^ generation << 20).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-            let cached = &mut self.cache[(index >> (64 - CACHE_BITS)) as usize];
-            if cached.key != key || cached.generation != generation {
-                let rule = match space.code_at(pc) {
-                    Some(Code::File(file, offset)) => file.rule(offset, position),
-                    Some(Code::Generated) => Rule::Generated,
-                    None => return End::BadReturnAddress,
-                };
-                *cached = Cached { key, generation, rule };
-            }
+            };
             let generated;
-            let mut rule = &cached.rule;
             if let Rule::Generated = rule {
                 generated = self.generated.rule(pc, position, space);
                 rule = &generated;

@@ -3,6 +3,7 @@
 mod accuracy;
 mod cost;
 mod speedup;
+mod stacks;
 
 use anyhow::Result;
 
@@ -16,6 +17,8 @@ pub enum Section {
     Accuracy,
     /// What recording costs, and what it yields
     Cost,
+    /// Complete and right call stacks, beside perf and framehop
+    Stacks,
 }
 
 impl Section {
@@ -24,6 +27,7 @@ impl Section {
             Self::Speedup => speedup::run(bench),
             Self::Accuracy => accuracy::run(bench),
             Self::Cost => cost::run(bench),
+            Self::Stacks => stacks::run(bench),
         }
     }
 }
