@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
+use serde::Deserialize;
 
 use crate::commands::{llvm_tool, output};
 
@@ -24,30 +25,45 @@ pub enum Input {
 pub struct Program {
     pub name: String,
     pub is_rust: bool,
+    /// Its Cargo.toml, if it is Rust.
+    pub manifest: Option<PathBuf>,
+    /// Whether its previous release can be built too.
+    pub has_previous: bool,
     arguments: [Vec<String>; 2],
     cache: PathBuf,
 }
 
-fn workload() -> Command {
+/// The script that builds the programs.
+pub fn workload() -> Command {
     Command::new(Path::new(WORKLOADS).join("workload"))
 }
 
-/// The named programs, or all of them.
+/// What `workload describe` prints.
+#[derive(Deserialize)]
+struct Description {
+    train: Vec<String>,
+    r#ref: Vec<String>,
+    manifest: Option<PathBuf>,
+    has_previous: bool,
+}
+
+/// The named programs, or else all the small ones.
 pub fn programs(names: &[String], cache: &Path) -> Result<Vec<Program>> {
-    let all: Vec<_> = output(workload().arg("list"))?.lines().map(String::from).collect();
+    let small: Vec<_> = output(workload().arg("list"))?.lines().map(String::from).collect();
     let open = |name: &String| {
-        ensure!(all.contains(name), "no program is named {name}; there are {}", all.join(", "));
-        let arguments = |input| {
-            shlex::split(&output(workload().args(["args", name, input]))?).context("bad quoting")
-        };
+        let described = output(workload().args(["describe", name]))?;
+        let Description { train, r#ref, manifest, has_previous } =
+            serde_json::from_str(&described)?;
         Ok(Program {
             name: name.clone(),
-            is_rust: Path::new(WORKLOADS).join(name).join("Cargo.toml").exists(),
-            arguments: [arguments("train")?, arguments("ref")?],
+            is_rust: manifest.is_some(),
+            manifest,
+            has_previous,
+            arguments: [train, r#ref],
             cache: cache.join(name),
         })
     };
-    if names.is_empty() { &all } else { names }.iter().map(open).collect()
+    if names.is_empty() { &small } else { names }.iter().map(open).collect()
 }
 
 impl Program {
@@ -79,17 +95,19 @@ impl Program {
         self.build(&[self.profiling_flags(), &[&flag]].concat(), binary)
     }
 
-    /// The peer: the compiler's instrumented PGO, trained on `train`, with `flags` in both builds.
+    /// The peer: the compiler's instrumented PGO, trained on `train`. `flags` must not change what
+    /// is instrumented, since only the final build gets them.
     pub fn instrumented_pgo(&self, flags: &[&str]) -> Result<PathBuf> {
-        self.cached("instrumented-pgo", flags, |binary| {
-            let folder = tempfile::tempdir()?;
-            let [counting, raw, profile] =
-                ["counting", "raw", "profile"].map(|name| folder.path().join(name));
-            let prefix = if self.is_rust { "-C" } else { "-f" };
-            self.build(&[flags, &[&format!("{prefix}profile-generate")]].concat(), &counting)?;
+        let prefix = if self.is_rust { "-C" } else { "-f" };
+        let profile = self.cached("counters", (), |profile| {
+            let [counting, raw] = ["counting", "raw"].map(|name| profile.with_file_name(name));
+            self.build(&[&format!("{prefix}profile-generate")], &counting)?;
             output(self.command(&counting, Input::Train).env("LLVM_PROFILE_FILE", &raw))?;
-            output(llvm_tool("llvm-profdata").arg("merge").arg(&raw).arg("-o").arg(&profile))?;
-            let use_profile = format!("{prefix}profile-use={}", profile.display());
+            output(llvm_tool("llvm-profdata").arg("merge").arg(&raw).arg("-o").arg(profile))
+                .map(drop)
+        })?;
+        let use_profile = format!("{prefix}profile-use={}", profile.display());
+        self.cached("instrumented-pgo", flags, |binary| {
             self.build(&[flags, &[&use_profile]].concat(), binary)
         })
     }
@@ -127,7 +145,8 @@ impl Program {
         }
     }
 
-    fn build(&self, flags: &[&str], binary: &Path) -> Result<()> {
+    /// The ordinary build with more flags.
+    pub fn build(&self, flags: &[&str], binary: &Path) -> Result<()> {
         let mut command = workload();
         command.args(["build", &self.name]).arg(binary);
         if self.is_rust {

@@ -15,6 +15,8 @@ use std::process::Command;
 use anyhow::Result;
 use clap::Parser;
 
+use crate::commands::output;
+use crate::corpus::{Input, Program};
 use crate::sections::Section;
 
 /// Measures runahead beside its peers.
@@ -22,7 +24,7 @@ use crate::sections::Section;
 struct Cli {
     /// What to measure [default: everything]
     sections: Vec<Section>,
-    /// Programs of the corpus, separated by commas [default: all]
+    /// Programs of the corpus, separated by commas [default: all but the large ones]
     #[arg(long, value_delimiter = ',')]
     programs: Vec<String>,
     /// How many times to time each command [default: by section]
@@ -42,7 +44,7 @@ struct Cli {
 /// What every section is given.
 pub struct Bench {
     /// The chosen programs of the corpus.
-    pub programs: Vec<corpus::Program>,
+    pub programs: Vec<Program>,
     /// Whether to measure the peers too.
     pub peers: bool,
     /// A folder for what is slow to make and does not depend on runahead.
@@ -65,6 +67,14 @@ impl Bench {
         command.arg(recording).args(options).arg("--");
         command.arg(target.get_program()).args(target.get_args());
         command
+    }
+
+    /// Records `binary` on the program's training input, and writes its profile.
+    pub fn profile(&self, program: &Program, binary: &Path, profile: &Path) -> Result<()> {
+        let recording = profile.with_extension("rec");
+        output(&mut self.record(&recording, &[], &program.command(binary, Input::Train)))?;
+        output(self.runahead(["gen", "--binary"]).args([binary, &recording]).arg("-o").arg(profile))
+            .map(drop)
     }
 
     /// The number of rounds that the user asked for, or else the section's own.

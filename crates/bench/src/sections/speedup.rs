@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::Bench;
-use crate::commands::output;
-use crate::corpus::{Input, Program};
+use crate::corpus::Program;
 use crate::race::Race;
 
 pub fn run(bench: &Bench) -> Result<()> {
@@ -29,14 +28,10 @@ pub fn run(bench: &Bench) -> Result<()> {
 }
 
 fn optimize(bench: &Bench, program: &Program, folder: &Path) -> Result<PathBuf> {
-    let [recording, profile, optimized] =
-        ["train.rec", "train.prof", &program.name].map(|name| folder.join(name));
+    let [profile, optimized] = ["train.prof", &program.name].map(|name| folder.join(name));
     let binary = program.profiling()?;
     eprintln!("{}: recording, then building with the profile", program.name);
-    output(&mut bench.record(&recording, &[], &program.command(&binary, Input::Train)))?;
-    output(
-        bench.runahead(["gen", "--binary"]).args([&binary, &recording]).arg("-o").arg(&profile),
-    )?;
+    bench.profile(program, &binary, &profile)?;
     program.build_with_profile(&profile, &optimized)?;
     Ok(optimized)
 }

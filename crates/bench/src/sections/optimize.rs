@@ -1,0 +1,105 @@
+//! What the one command gains, run as a new user would run it, beside instrumented PGO.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::Bench;
+use crate::commands::{llvm_tool, output};
+use crate::corpus::{Input, Program, workload};
+use crate::race::Race;
+use crate::table::Table;
+
+pub fn run(bench: &Bench, tune: bool) -> Result<()> {
+    let columns = [
+        if tune { "runahead --tune" } else { "runahead" },
+        "Instrumented PGO",
+        "With ThinLTO and BOLT",
+    ];
+    let peers = if bench.peers { 1 + usize::from(tune) } else { 0 };
+    let mut recipes =
+        Table::new("What runahead reported", ["Program", "Profile applied", "Recipe"]);
+    for (is_rust, language) in [(false, "C and C++"), (true, "Rust")] {
+        let title =
+            format!("{language}: speed-up on `ref` after training on `train` (95% intervals)");
+        let mut race = Race::new(&title, &columns[..=peers], bench.rounds(8));
+        for program in bench.programs.iter().filter(|program| program.is_rust == is_rust) {
+            let results = optimize(bench, program, tune)?;
+            let report: serde_json::Value =
+                serde_json::from_slice(&fs::read(results.join("result.json"))?)?;
+            let applied = report["applied_share"].as_f64().context("no applied_share")?;
+            let recipe = report["recipe"].as_str().context("no recipe")?;
+            recipes.row([&program.name, &format!("{:.0}%", applied * 100.0), recipe]);
+            let mut builds = vec![results.join("optimized")];
+            if peers >= 1 {
+                builds.push(program.instrumented_pgo(&[])?);
+            }
+            if peers >= 2 {
+                builds.push(strongest_peer(program)?);
+            }
+            race.run(program, &builds)?;
+        }
+        race.print();
+    }
+    recipes.print();
+    Ok(())
+}
+
+/// Returns the folder of results. runahead never sees `ref`, even to choose a recipe.
+fn optimize(bench: &Bench, program: &Program, tune: bool) -> Result<PathBuf> {
+    eprintln!("{}: optimizing", program.name);
+    let results = bench.cache.join(&program.name).join(if tune { "tuned" } else { "optimized" });
+    let folder = tempfile::tempdir()?;
+    let mut command = bench.runahead([
+        if program.is_rust { "cargo" } else { "optimize" },
+        "--side-by-side",
+        "-o",
+    ]);
+    command.arg(&results).current_dir(folder.path());
+    // Its own timing matters here only where it chooses by it.
+    command.arg(if tune { "--tune" } else { "--rounds=1" });
+    let train = program.arguments(Input::Train);
+    if let Some(manifest) = &program.manifest {
+        command
+            .args(["--locked", "--target-dir=target", "--manifest-path"])
+            .arg(manifest)
+            .arg("--")
+            .args(train);
+    } else {
+        let script = workload().get_program().to_string_lossy().into_owned();
+        let build = shlex::try_join([&script, "build", &program.name, "app"])?;
+        let run = format!("./app {}", shlex::try_join(train.iter().map(String::as_str))?);
+        command.args(["--build", &build, "--binary", "app", "--run", &run]);
+    }
+    output(&mut command)?;
+    Ok(results)
+}
+
+/// Instrumented PGO and ThinLTO, then BOLT with exact counts from its own instrumentation.
+fn strongest_peer(program: &Program) -> Result<PathBuf> {
+    let linked = program.instrumented_pgo(match program.is_rust {
+        true => &["-Clink-arg=-Wl,--emit-relocs"],
+        false => &["-flto=thin", "-fuse-ld=lld", "-Wl,--emit-relocs"],
+    })?;
+    program.cached("instrumented-bolt", (), |binary| {
+        let [counting, counts] = ["counting", "counts"].map(|name| binary.with_file_name(name));
+        let bolt = |to: &Path, options: &[&str]| {
+            output(llvm_tool("llvm-bolt").arg(&linked).arg("-o").arg(to).args(options))
+        };
+        let runtime = "-runtime-instrumentation-lib=/usr/lib/llvm-22/lib/libbolt_rt_instr.a";
+        bolt(
+            &counting,
+            &["-instrument", runtime, &format!("-instrumentation-file={}", counts.display())],
+        )?;
+        output(&mut program.command(&counting, Input::Train))?;
+        let data = format!("-data={}", counts.display());
+        let layout = [
+            "-reorder-blocks=ext-tsp",
+            "-reorder-functions=cdsort",
+            "-split-functions",
+            "-split-all-cold",
+        ];
+        bolt(binary, &[&layout[..], &["-split-eh", &data]].concat()).map(drop)
+    })
+}
