@@ -21,6 +21,7 @@ mod diagnose;
 mod discriminator;
 mod error;
 mod finish;
+mod fit;
 mod flat;
 mod options;
 mod paths;
@@ -35,8 +36,10 @@ use runahead_recording::Recording;
 
 pub use counts::{Branch, BranchStacks, Counts, EXTERNAL, Origin, Range};
 pub use error::{Elsewhere, Error, Warning};
+pub use fit::{Change, FunctionFit, UNIQUE_SUFFIX};
 pub use options::{ContextOptions, DensityCheck, Options, PreInliner, Thresholds};
 pub use program::{Correlation, Program};
+pub use source::is_in_function;
 
 use sampled::Sampled;
 

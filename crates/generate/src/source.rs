@@ -5,6 +5,12 @@ use runahead_profile::Location;
 
 use crate::{Error, Program, discriminator};
 
+/// Whether a line lies at or below its function's header. Code without a line has line 0, whose
+/// offset wraps around.
+pub fn is_in_function(location: Location) -> bool {
+    location.offset < 0x8000
+}
+
 /// An instruction's place among the inlined calls of its function.
 #[derive(Clone, Copy)]
 pub(crate) struct Place<'a> {

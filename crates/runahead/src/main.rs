@@ -23,8 +23,10 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    let args = spelling::normalize(&Cli::command(), env::args_os());
-    match Cli::parse_from(args).command.run() {
+    let result = runahead_optimize::wrapper::run_if_wrapping().unwrap_or_else(|| {
+        Cli::parse_from(spelling::normalize(&Cli::command(), env::args_os())).command.run()
+    });
+    match result {
         Ok(code) => code,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {

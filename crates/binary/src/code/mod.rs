@@ -136,6 +136,12 @@ impl<'s> Code<'s> {
         })
     }
 
+    /// Where a direct jump or call goes.
+    pub fn target(&self, branch: Instruction) -> Option<LinkedAddress> {
+        matches!(branch.flow, Flow::ConditionalJump | Flow::Jump | Flow::Call)
+            .then(|| Some(x86::target(self.bytes(branch.address)?, branch.address)))?
+    }
+
     /// The bytes from `address` to the next symbol, for a disassembler.
     pub fn bytes(&self, address: LinkedAddress) -> Option<&'s [u8]> {
         let (span, piece) = self.pieces.get(address)?;

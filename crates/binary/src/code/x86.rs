@@ -28,6 +28,12 @@ pub(super) fn sweep(bytes: &[u8], start: LinkedAddress) -> Vec<Instruction> {
     instructions
 }
 
+/// Where the direct branch at the start of `bytes` goes.
+pub(super) fn target(bytes: &[u8], address: LinkedAddress) -> LinkedAddress {
+    let mut decoder = Decoder::with_ip(64, bytes, address.0, DecoderOptions::NO_INVALID_CHECK);
+    LinkedAddress(decoder.decode().near_branch_target())
+}
+
 fn flow(instruction: &iced_x86::Instruction) -> Flow {
     match instruction.flow_control() {
         FlowControl::ConditionalBranch => Flow::ConditionalJump,

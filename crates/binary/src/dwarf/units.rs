@@ -88,6 +88,11 @@ impl<'s> DebugInfo<'s> {
         lines::source_file(self.unit(file.unit).ok()?, file.index.into())
     }
 
+    /// The compiler's working directory when it made the code at `address`.
+    pub fn build_folder(&self, address: LinkedAddress) -> Option<&'s [u8]> {
+        Some(self.unit(self.unit_at(address)?).ok()?.comp_dir?.slice())
+    }
+
     pub(super) fn unit_ids(&self) -> Range<u32> {
         0..self.units.len() as u32
     }

@@ -1,8 +1,12 @@
 //! One module per subcommand: its flags, and the calls into the libraries that do the work.
 
+mod check;
+mod doctor;
 mod export;
+mod flags;
 mod generate;
 mod merge;
+mod optimize;
 mod overlap;
 mod probes;
 mod show;
@@ -13,6 +17,16 @@ use anyhow::Result;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Build, record, rebuild with the profile, and measure the gain
+    Optimize(Box<optimize::Args>),
+    /// The same for a Cargo package; also known as `cargo runahead`
+    Cargo(Box<optimize::cargo::Args>),
+    /// Print the compiler flags for the profiling or the optimized build
+    Flags(flags::Args),
+    /// Say how much of a profile still fits a build
+    Check(check::Args),
+    /// Say what this machine allows, and how to fix what it lacks
+    Doctor,
     /// Turn recordings into the profile that a compiler reads
     Gen(Box<generate::Args>),
     /// Write a recording in another tool's format
@@ -30,6 +44,11 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> Result<ExitCode> {
         match self {
+            Self::Optimize(args) => return optimize::run(*args),
+            Self::Cargo(args) => return optimize::cargo::run(*args),
+            Self::Flags(args) => flags::run(args)?,
+            Self::Check(args) => check::run(args)?,
+            Self::Doctor => return doctor::run(),
             Self::Gen(args) => generate::run(*args)?,
             Self::Export(args) => export::run(args)?,
             Self::Probes(args) => probes::run(args)?,

@@ -4,5 +4,6 @@
 #[allow(dead_code)] // Until every helper has a user.
 mod support;
 
+mod optimize;
 mod profiles;
 mod usage;

@@ -1,0 +1,180 @@
+//! The flags that make each compiler describe a build, and then use its profile.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::Ingredient::{Bolt, Layout, Lto, O3, Probes};
+use crate::{Compiler, Family, Recipe};
+
+/// Which of the two builds.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Phase {
+    /// The one that is recorded.
+    Profiling,
+    /// The one that reads this profile.
+    Optimized(PathBuf),
+}
+
+/// Flags to add after the user's own.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+pub struct Flags {
+    /// For compiling. rustc takes all of its flags here.
+    pub compile: Vec<String>,
+    /// For linking with the compiler's driver.
+    pub link: Vec<String>,
+}
+
+const UNIQUE_NAMES: &str = "-funique-internal-linkage-names";
+
+impl Flags {
+    /// The flags for a profile that outlives its source and its folder. Unique names hash the path
+    /// of the source, so they stay only if the profile already `has_unique_names`.
+    pub fn for_keeping(
+        mut self,
+        compiler: &Compiler,
+        phase: &Phase,
+        has_unique_names: bool,
+    ) -> Self {
+        self.compile.retain(|flag| has_unique_names || flag != UNIQUE_NAMES);
+        match (compiler.family, phase) {
+            (_, Phase::Profiling) | (Family::Gcc, _) => {}
+            (Family::Clang, _) if compiler.major() < 18 => {}
+            (Family::Clang, _) => self.compile(&["-mllvm", "-salvage-stale-profile"]),
+            (Family::Rustc, _) => self.compile(&["-Cllvm-args=-salvage-stale-profile"]),
+        }
+        self
+    }
+
+    fn compile(&mut self, flags: &[&str]) {
+        self.compile.extend(flags.iter().copied().map(String::from));
+    }
+
+    fn link(&mut self, flags: &[&str]) {
+        self.link.extend(flags.iter().copied().map(String::from));
+    }
+
+    fn both(&mut self, flags: &[&str]) {
+        self.compile(flags);
+        self.link(flags);
+    }
+}
+
+/// What `compiler` needs for one build of `recipe`.
+pub fn flags(compiler: &Compiler, recipe: &Recipe, phase: &Phase) -> Result<Flags> {
+    compiler.profile_format()?;
+    ensure!(
+        Probes.suits(compiler) || !recipe.has(Probes),
+        "pseudo-probes need clang, not {compiler}"
+    );
+    let profile = match phase {
+        Phase::Profiling => None,
+        Phase::Optimized(path) => Some(text(path)?),
+    };
+    let mut flags = Flags::default();
+    match compiler.family {
+        Family::Clang => clang(&mut flags, recipe, profile),
+        Family::Gcc => gcc(&mut flags, compiler, recipe, profile),
+        Family::Rustc => rustc(&mut flags, compiler, recipe, profile)?,
+    }
+    Ok(flags)
+}
+
+/// The words on one line, quoted only where a shell needs it: `$(…)` would keep the quotes.
+pub fn for_shell(words: &[String]) -> String {
+    let is_plain =
+        |word: &str| word.chars().all(|c| c.is_alphanumeric() || "-_=+,./:@%".contains(c));
+    let quote = |word: &String| match is_plain(word) {
+        true => word.clone(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    };
+    words.iter().map(quote).collect::<Vec<_>>().join(" ")
+}
+
+fn text(path: &Path) -> Result<&str> {
+    path.to_str().with_context(|| format!("{} is not UTF-8; use another path", path.display()))
+}
+
+/// LLVM's own options, which clang and rustc pass on in different ways.
+fn llvm_options(recipe: &Recipe, profile: Option<&str>) -> Vec<&'static str> {
+    let mut options = Vec::new();
+    if profile.is_some() {
+        // The driver turns this on for clang, but not for its linker, and rustc never does.
+        options.push("-sample-profile-use-profi");
+        if recipe.has(Layout) {
+            options.extend(["-enable-ext-tsp-block-placement", "-enable-split-machine-functions"]);
+        }
+    }
+    options
+}
+
+fn clang(flags: &mut Flags, recipe: &Recipe, profile: Option<&str>) {
+    flags.compile(&["-g", UNIQUE_NAMES]);
+    match recipe.has(Probes) {
+        true => flags.both(&["-fpseudo-probe-for-profiling"]),
+        false => flags.compile(&["-fdebug-info-for-profiling"]),
+    }
+    if recipe.has(Lto) {
+        flags.both(&["-flto=thin"]);
+        flags.link(&["-fuse-ld=lld"]);
+    }
+    if recipe.has(O3) {
+        flags.both(&["-O3"]);
+    }
+    if let Some(profile) = profile {
+        flags.both(&[&format!("-fprofile-sample-use={profile}")]);
+    }
+    for option in llvm_options(recipe, profile) {
+        flags.compile(&["-mllvm", option]);
+        if recipe.has(Lto) {
+            flags.link(&[&format!("-Wl,-plugin-opt={option}")]);
+        }
+    }
+    if recipe.has(Bolt) {
+        flags.link(&["-Wl,--emit-relocs"]);
+    }
+}
+
+fn gcc(flags: &mut Flags, compiler: &Compiler, recipe: &Recipe, profile: Option<&str>) {
+    flags.both(&["-g"]);
+    if recipe.has(Lto) {
+        flags.both(&["-flto=auto"]);
+    }
+    if recipe.has(O3) {
+        flags.both(&["-O3"]);
+    }
+    if let Some(profile) = profile {
+        flags.both(&[&format!("-fauto-profile={profile}")]);
+        if compiler.major() >= 16 {
+            // Or code that the training run missed is built for size.
+            flags.both(&["-fprofile-partial-training"]);
+        }
+    }
+    if recipe.has(Bolt) {
+        flags.both(&["-fno-reorder-blocks-and-partition"]);
+        flags.link(&["-Wl,--emit-relocs"]);
+    }
+}
+
+/// LTO is missing here because Cargo has to choose it.
+fn rustc(
+    flags: &mut Flags,
+    compiler: &Compiler,
+    recipe: &Recipe,
+    profile: Option<&str>,
+) -> Result<()> {
+    // The default mangling depends on RUSTC_BOOTSTRAP, and the profile is keyed by mangled names.
+    flags.compile(&["-Cdebuginfo=1", "-Csymbol-mangling-version=v0"]);
+    flags.compile(&[compiler.rustc_option("info-for-profiling")?]);
+    if let Some(profile) = profile {
+        flags.compile(&[&format!("{}={profile}", compiler.rustc_option("profile-sample-use")?)]);
+    }
+    for option in llvm_options(recipe, profile) {
+        flags.compile(&[&format!("-Cllvm-args={option}")]);
+    }
+    if recipe.has(Bolt) {
+        flags.compile(&["-Clink-arg=-Wl,--emit-relocs"]);
+    }
+    Ok(())
+}

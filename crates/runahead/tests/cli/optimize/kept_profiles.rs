@@ -1,0 +1,64 @@
+use super::*;
+
+/// Builds with what `flags` prints, and returns the compiler's remarks.
+fn build(folder: &Folder, options: &[&str], sources: &str) -> String {
+    let flags = folder.runahead(["flags", "--compiler", &clang()]).args(options).succeeds().stdout;
+    shell(
+        folder,
+        &format!(
+            "{} -O2 {} -Rpass-analysis=sample-profile {sources} -o app 2>&1",
+            clang(),
+            flags.trim()
+        ),
+    )
+}
+
+fn profiled(options: &[&str]) -> Folder {
+    let folder = sources();
+    build(&folder, options, "main.c work.c");
+    folder.runahead(["record", "--overhead=50", "-o", "app.rec", "--", "./app"]).succeeds();
+    folder.runahead(["gen", "app.rec", "--binary=app", "-o", "app.prof"]).succeeds();
+    folder
+}
+
+fn check(folder: &Folder) -> Command {
+    folder.runahead(["check", "app.prof", "--binary=app"])
+}
+
+#[test]
+fn check_tells_moved_lines_from_lost_functions() {
+    let folder = profiled(&[]);
+    assert_eq!(check(&folder).args(["--json", "--min=100"]).succeeds().json()["in_place"], 1.0);
+
+    folder.write("work.c", WORK.replace("  unsigned sum = 1;", "\n\n\n  unsigned sum = 1;"));
+    build(&folder, &[], "main.c work.c");
+    let fit = check(&folder).arg("--json").succeeds().json();
+    assert!(fit["moved"].as_f64().unwrap() > 0.3, "{fit:#}");
+    assert!(build(&folder, &["--use=app.prof"], "main.c ./work.c").contains("work.c:17:"));
+
+    folder.write("work.c", WORK.replace("mix", "blend"));
+    build(&folder, &[], "main.c work.c");
+    let listed = check(&folder).arg("--min=95").fails_with("less than 95%").stdout;
+    assert!(listed.contains("not in this build     mix"), "{listed}");
+}
+
+#[test]
+fn the_flags_follow_a_probe_profile_and_check_names_each_mismatch() {
+    let folder = profiled(&["--probes"]);
+    assert!(build(&folder, &["--use=app.prof"], "main.c work.c").contains("ProbeId"));
+    check(&folder).arg("--min=100").succeeds();
+    folder
+        .runahead(["flags", "--compiler=gcc", "--use=app.prof"])
+        .fails_with("cannot read app.prof");
+
+    build(&folder, &["--probes"], "main.c ./work.c");
+    check(&folder).arg("--min=99").fails_with("paths are spelled differently");
+    folder.write(
+        "work.c",
+        WORK.replace("  return sum;", "  if (sum == 9)\n    other(0);\n  return sum;"),
+    );
+    build(&folder, &["--probes"], "main.c work.c");
+    assert!(check(&folder).arg("--min=0").succeeds().stdout.contains("control flow changed  work"));
+    build(&folder, &[], "main.c work.c");
+    check(&folder).fails_with("keyed by pseudo-probes");
+}
