@@ -204,6 +204,7 @@ impl<'a> RegionWalk<'a> {
     /// Follows every path from `start` as far as its first call.
     fn try_block(&mut self, start: u64, state: State, stop_if_wrong: bool) -> Trial {
         let mut trial = Trial::default();
+        trial.evidence.began_in_frame = state.depth() != Some(0);
         let mut paths = vec![(start, state)];
         while let Some((address, state)) = paths.pop() {
             if stop_if_wrong && trial.evidence.contradicted {
@@ -243,6 +244,9 @@ impl<'a> RegionWalk<'a> {
             let (flow, next) = (Flow::of(&instruction), instruction.next_ip());
             if flow == Flow::Call {
                 state.pass_call();
+            }
+            if matches!(flow, Flow::Jump(_) | Flow::ComputedJump) {
+                trial.evidence.note_jump(&state);
             }
             trial.visits.insert(address, Visit::new(next, &state));
             match flow {

@@ -57,12 +57,14 @@ pub(super) struct Trial {
 /// What speaks for and against the stack that a trial began with.
 #[derive(Default)]
 pub(super) struct Evidence {
-    /// It returned, or joined known code, with the right depth.
+    pub began_in_frame: bool,
+    /// It returned, joined known code or took its frame down, with the right depth.
     pub confirmed: bool,
     /// It did so with the wrong depth, or ran into bytes that are no instruction.
     pub contradicted: bool,
     pub misaligned_call: bool,
-    aligned_call: bool,
+    /// It made an aligned call, or jumped from a frame that it had built itself.
+    plausible: bool,
     /// It left the function with a frame still on the stack, or with a caller's register lost.
     careless: bool,
 }
@@ -77,7 +79,7 @@ impl Evidence {
             _ if self.contradicted => None,
             (true, false) => Some(Self::CONCLUSIVE),
             (true, true) => Some(2),
-            (false, false) => Some(self.aligned_call.into()),
+            (false, false) => Some(self.plausible.into()),
             (false, true) => None,
         }
     }
@@ -87,7 +89,7 @@ impl Evidence {
     }
 
     pub fn note_call(&mut self, state: &State) {
-        self.aligned_call |= state.is_aligned_for_call() != Some(false);
+        self.plausible |= state.is_aligned_for_call() != Some(false);
         self.misaligned_call |= state.is_aligned_for_call() == Some(false);
         self.careless |= state.has_lost_register();
     }
@@ -96,6 +98,16 @@ impl Evidence {
         self.confirmed |= state.depth() == Some(0);
         self.contradicted |= state.depth().is_some_and(|depth| depth != 0);
         self.careless |= state.has_lost_register();
+    }
+
+    /// An interpreter dispatches right after its prologue, and an epilogue may end in a jump to a
+    /// function that is not known as one.
+    pub fn note_jump(&mut self, state: &State) {
+        if !state.has_lost_register() {
+            self.confirmed |= self.began_in_frame && state.depth() == Some(0);
+            let has_pushed = state.saved.iter().flatten().any(|slot| slot.offset == -8);
+            self.plausible |= !self.began_in_frame && has_pushed;
+        }
     }
 
     /// Assembly code may jump to a function that never returns from any depth.

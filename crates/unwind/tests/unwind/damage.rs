@@ -101,7 +101,7 @@ fn corrupt_tables_give_the_true_stack_or_a_truncated_one() {
         misleading += u32::from(end == End::FirstFrame && frames != patient.healthy);
     }
     // A changed offset can make another valid table, which leads to another true return address.
-    assert!(misleading * 50 < rounds, "{misleading} of {rounds} stacks are complete but wrong");
+    assert!(misleading * 200 < rounds, "{misleading} of {rounds} stacks are complete but wrong");
 }
 
 #[test]

@@ -82,6 +82,9 @@ done:
     return value;
 }
 
+/* With no symbols, nothing marks the interpreter as a function. */
+OPAQUE static long run(const char *code) { return interpret(code + 1); }
+
 OPAQUE __attribute__((cold)) static void complain(long x) { KEEP(leaf(x)); }
 
 OPAQUE static long with_cold_part(long x) {
@@ -111,7 +114,7 @@ int main(int count, char **arguments) {
     long values[6];
     for (long x = 0; x < 6; x++) values[x] = cases(x) % 100 + with_cold_part(x) + tail(x - 3);
     KEEP(realigned_with_array(count, 2, 3, 4, 5, 6, 100 * count) + probed(count) + nest(9));
-    KEEP(interpret("\0\1\1\0\2"));
+    KEEP(run("#\0\1\1\0\2"));
     qsort(values, 6, sizeof *values, compare);
     printf("%ld %.2f %s\n", values[0], values[1] / 3.0, arguments[0]);
     give_up(count);
