@@ -4,7 +4,7 @@ use iced_x86::{Code, Instruction, InstructionInfoFactory, Mnemonic, Register};
 
 use super::machine::{State, clears_frame_pointer};
 use crate::elf::Elf;
-use crate::instruction::Flow;
+use crate::instruction::{Flow, is_padding};
 
 /// What a PLT stub pushes for the resolver: the symbol's index and the library's handle.
 const RESOLVER_ARGUMENTS: i32 = 16;
@@ -66,6 +66,14 @@ pub(crate) fn has_prologue(elf: &Elf, entry: u64) -> bool {
             || matches!(instruction.mnemonic(), Mnemonic::Sub | Mnemonic::Lea)
                 && instruction.op0_register() == Register::RSP
     })
+}
+
+/// Whether the code at `address`, padding aside, is `push rbp; mov rbp, rsp`.
+pub(super) fn sets_frame_pointer(elf: &Elf, address: u64) -> bool {
+    let is_filler = |i: &Instruction| is_padding(i) || i.mnemonic() == Mnemonic::Endbr64;
+    let mut code = instructions(elf, address).take(20).skip_while(is_filler);
+    code.next().is_some_and(|i| i.code() == Code::Push_r64 && i.op0_register() == Register::RBP)
+        && code.next().is_some_and(|i| is_move(&i, Register::RBP, Register::RSP))
 }
 
 fn is_move(instruction: &Instruction, to: Register, from: Register) -> bool {

@@ -103,10 +103,16 @@ impl<'a> RegionWalk<'a> {
     fn go_on_after_call(&mut self, address: u64, function: usize, state: State) {
         if self.is_unclaimed(address) {
             let was_aligned = state.is_aligned_for_call();
+            // A function that realigns its stack hides from the test of alignment below.
+            let is_next_function =
+                state.depth() != Some(0) && entry::sets_frame_pointer(self.elf, address);
             let trial = self.try_block(address, state, true);
             // GCC leaves the stack unaligned for callees that it knows not to mind.
             let has_slipped = was_aligned == Some(true) && trial.evidence.misaligned_call;
-            if trial.evidence.contradicted || has_slipped && !trial.evidence.confirmed {
+            if is_next_function
+                || trial.evidence.contradicted
+                || has_slipped && !trial.evidence.confirmed
+            {
                 self.ends.insert((address, function));
             } else {
                 self.accept(trial, function);
@@ -245,9 +251,6 @@ impl<'a> RegionWalk<'a> {
             if flow == Flow::Call {
                 state.pass_call();
             }
-            if matches!(flow, Flow::Jump(_) | Flow::ComputedJump) {
-                trial.evidence.note_jump(&state);
-            }
             trial.visits.insert(address, Visit::new(next, &state));
             match flow {
                 Flow::SystemCall if state.is_about_to_exit() => {}
@@ -266,14 +269,23 @@ impl<'a> RegionWalk<'a> {
                 Flow::Jump(target)
                     if state.depth() == Some(0)
                         && self.is_unclaimed(target)
-                        && self.looks_like_entry(target) => {}
-                Flow::Jump(target) => self.jump(address, target, &state, trial, paths),
+                        && self.looks_like_entry(target) =>
+                {
+                    trial.evidence.note_jump(&state)
+                }
+                Flow::Jump(target) => {
+                    trial.evidence.note_jump(&state);
+                    self.jump(address, target, &state, trial, paths);
+                }
                 Flow::Call => {
                     trial.evidence.note_call(&state);
                     return trial.calls.push((instruction, state));
                 }
                 Flow::Return { .. } => trial.evidence.note_return(&state),
-                Flow::ComputedJump => trial.switches.push(state),
+                Flow::ComputedJump => {
+                    trial.evidence.note_computed_jump(&state);
+                    trial.switches.push(state);
+                }
                 Flow::Trap => {}
             }
             return trial.ends.push(next);

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use iced_x86::{Decoder, DecoderOptions, Instruction};
+use rustc_hash::FxHashSet;
 
 use crate::elf::Elf;
 use crate::instruction::{Flow, is_padding};
@@ -33,7 +34,10 @@ impl Survey {
                 found.sweep(elf.bytes_in(piece[0]..piece[1]), piece[0]);
             }
         }
-        let Findings { called: mut entries, openings, jumps: mut crossings } = found;
+        let Findings { called: mut entries, called_slots, openings, jumps: mut crossings } = found;
+        elf.for_each_import(|slot, import| {
+            entries.extend(import.definition.filter(|_| called_slots.contains(&slot)));
+        });
         sort(&mut entries);
         entries.retain(|entry| openings.binary_search(entry).is_ok());
         entries.extend(symbols.iter().filter(|s| !s.is_part).map(|s| s.addresses.start));
@@ -83,6 +87,8 @@ impl Survey {
 #[derive(Default)]
 struct Findings {
     called: Vec<u64>,
+    /// Rust calls even its own functions through the global offset table.
+    called_slots: FxHashSet<u64>,
     /// Sorted: the instructions that the one before may not lead to, as at a function's start.
     openings: Vec<u64>,
     jumps: Vec<(u64, u64)>,
@@ -106,6 +112,9 @@ impl Findings {
             match flow {
                 Flow::Call if instruction.is_call_near() => {
                     self.called.push(instruction.near_branch64());
+                }
+                Flow::Call if instruction.is_ip_rel_memory_operand() => {
+                    self.called_slots.insert(instruction.ip_rel_memory_address());
                 }
                 Flow::Jump(target) | Flow::Branch(target) => {
                     self.jumps.push((target, instruction.ip()));

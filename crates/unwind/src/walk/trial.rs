@@ -63,7 +63,7 @@ pub(super) struct Evidence {
     /// It did so with the wrong depth, or ran into bytes that are no instruction.
     pub contradicted: bool,
     pub misaligned_call: bool,
-    /// It made an aligned call, or jumped from a frame that it had built itself.
+    /// It made an aligned call, or dispatched from a frame that it had built itself.
     plausible: bool,
     /// It left the function with a frame still on the stack, or with a caller's register lost.
     careless: bool,
@@ -100,14 +100,17 @@ impl Evidence {
         self.careless |= state.has_lost_register();
     }
 
-    /// An interpreter dispatches right after its prologue, and an epilogue may end in a jump to a
-    /// function that is not known as one.
+    /// An epilogue may end in a jump to a function that is not known as one.
     pub fn note_jump(&mut self, state: &State) {
-        if !state.has_lost_register() {
-            self.confirmed |= self.began_in_frame && state.depth() == Some(0);
-            let has_pushed = state.saved.iter().flatten().any(|slot| slot.offset == -8);
-            self.plausible |= !self.began_in_frame && has_pushed;
-        }
+        self.confirmed |=
+            self.began_in_frame && state.depth() == Some(0) && !state.has_lost_register();
+    }
+
+    /// A function may dispatch right after its prologue.
+    pub fn note_computed_jump(&mut self, state: &State) {
+        self.note_jump(state);
+        self.plausible |=
+            !self.began_in_frame && state.depth() != Some(0) && !state.has_lost_register();
     }
 
     /// Assembly code may jump to a function that never returns from any depth.
