@@ -173,9 +173,7 @@ impl<'a> RegionWalk<'a> {
         }
         match best {
             Some((trial, _)) if trial.evidence.is_silent() && !is_last_chance => {
-                if function != FOREIGN {
-                    self.undecided.insert((address, function));
-                }
+                self.undecided.extend((function != FOREIGN).then_some((address, function)));
             }
             Some((trial, true)) if !is_in_symbol => {
                 self.functions.push(Function::default());
