@@ -70,6 +70,9 @@ pub enum Error {
     /// Contexts by name have lost the addresses that probes need.
     #[error("the input has line contexts, but the binary has probes; add --use-dwarf-correlation")]
     NamedContexts,
+    /// A profile names none of its functions.
+    #[error("it has none of the profile's functions; name the binary that the profile is of")]
+    OtherProgram,
     /// The options removed everything.
     #[error("every function was trimmed as cold; lower the thresholds or record a longer run")]
     AllTrimmed,

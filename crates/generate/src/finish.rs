@@ -15,19 +15,14 @@ pub(crate) fn finish(
     mut warnings: Vec<Warning>,
     options: &Options,
 ) -> Result<Generated, Error> {
+    if profile.is_empty() && options.trim_cold {
+        return Err(Error::AllTrimmed);
+    }
+    remove_ambiguous(&mut profile);
     if !profile.any(|samples| samples.total > 0) {
         return Err(Error::Undescribed(program.description()));
     }
-    profile.kind.probe_based = program.uses_probes();
-    profile.kind.flow_sensitive = program.is_flow_sensitive();
-    if options.trim_cold {
-        let cold = options.thresholds.cold(&profile.summary());
-        profile.retain(|_, _, samples| samples.total >= cold);
-    }
-    remove_ambiguous(&mut profile);
-    if profile.is_empty() {
-        return Err(Error::AllTrimmed);
-    }
+    profile.kind.flow_sensitive |= program.is_flow_sensitive();
     if options.mark_all_pre_inlined {
         profile.kind.pre_inlined = true;
         for (_, samples) in profile.functions_mut() {

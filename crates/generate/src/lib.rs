@@ -16,6 +16,7 @@
 //!
 //! Other inputs become [`Counts`] first, and go through [`Program::profile`].
 
+mod contexts;
 mod counts;
 mod diagnose;
 mod discriminator;
@@ -71,10 +72,14 @@ pub fn generate<'a>(
 impl Program<'_> {
     /// Attributes `counts` to source. The profile has contexts if they do.
     pub fn profile(&self, mut counts: Counts, options: &Options) -> Result<Generated, Error> {
+        self.shorten_contexts(&mut counts, options)?;
         let mut sampled = Sampled::new(self, &counts)?;
         let warnings = diagnose::inputs(self, &counts, &sampled)?;
         loop {
-            let profile = flat::profile(self, &sampled, options)?;
+            let profile = match counts.has_contexts() {
+                true => contexts::profile(self, &counts, &sampled, options)?,
+                false => flat::profile(self, &sampled, options)?,
+            };
             let largest = profile.functions().map(|(_, samples)| samples.max_count()).max();
             // Copies and unrolling multiply counts, so only the result shows whether they fit.
             if !counts.scale_down(largest.unwrap_or(0), options.max_count) {
@@ -82,5 +87,15 @@ impl Program<'_> {
             }
             sampled = Sampled::new(self, &counts)?;
         }
+    }
+
+    /// Takes a profile of this binary through the steps that follow counting: the pre-inliner if
+    /// it has contexts, then trimming and nesting.
+    pub fn refine(&self, mut profile: Profile, options: &Options) -> Result<Generated, Error> {
+        match profile.kind.context_sensitive {
+            true => profile = contexts::refine(self, profile, options)?,
+            false => flat::trim(&mut profile, options),
+        }
+        finish::finish(self, profile, 1.0, Vec::new(), options)
     }
 }

@@ -42,6 +42,34 @@ impl<T: Copy + Eq + Hash> Paths<T> {
         callers.into_iter().fold(path, |path, caller| self.child(path, caller))
     }
 
+    /// The list that adds `caller` to `parent`, if it is known.
+    #[inline]
+    pub fn find(&self, parent: PathId, caller: T) -> Option<PathId> {
+        self.ids.get(&(parent, caller)).copied()
+    }
+
+    /// Folds the callers of `path`, outermost first. `known` keeps the value of each list on the
+    /// way, so that lists share the work for their outer parts.
+    pub fn fold<V: Copy>(
+        &self,
+        known: &mut Vec<Option<V>>,
+        mut path: PathId,
+        empty: V,
+        mut step: impl FnMut(V, T) -> V,
+    ) -> V {
+        known.resize(self.id_limit(), None);
+        let mut missing = Vec::new();
+        while let (None, Some((outer, caller))) = (known[path.index()], self.split(path)) {
+            missing.push((path, caller));
+            path = outer;
+        }
+        let start = known[path.index()].unwrap_or(empty);
+        missing
+            .into_iter()
+            .rev()
+            .fold(start, |value, (path, caller)| *known[path.index()].insert(step(value, caller)))
+    }
+
     /// The list without its innermost caller, and that caller.
     #[inline]
     pub fn split(&self, path: PathId) -> Option<(PathId, T)> {

@@ -2,7 +2,7 @@
 
 use runahead_binary::Span;
 use runahead_binary::probes::{Probe, Probes, Tree};
-use runahead_profile::{Location, Name, Names};
+use runahead_profile::{Frame, Location, Name, Names};
 use rustc_hash::FxHashMap;
 
 use crate::Program;
@@ -16,8 +16,8 @@ pub(crate) struct ProbeFrame {
 }
 
 impl ProbeFrame {
-    pub fn location(&self) -> Location {
-        Location::new(self.index, 0)
+    pub fn frame(&self) -> Frame {
+        Frame { name: self.name, location: Location::new(self.index, 0) }
     }
 }
 
@@ -47,7 +47,7 @@ impl<'a> ProbeNames<'a> {
     }
 
     /// The name and checksum of a function. One that a late compiler pass made has neither.
-    pub fn function(&mut self, guid: u64, names: &mut Names) -> Option<(Name, u64)> {
+    fn function(&mut self, guid: u64, names: &mut Names) -> Option<(Name, u64)> {
         *self.known.entry(guid).or_insert_with(|| {
             self.probes.descriptor(guid).map(|found| (names.intern(found.name), found.checksum))
         })

@@ -2,11 +2,10 @@
 
 use runahead_binary::probes::Probes;
 use runahead_binary::{Binary, Code, DebugInfo, LinkedAddress, Span, Symbol};
+use runahead_profile::{Suffixes, canonical_name};
 
 use crate::Error;
 
-/// What LLVM strips from a callee's name.
-const CALLEE_SUFFIXES: &[&str] = &[".llvm.", ".part."];
 /// What turns a symbol's name into its function's, where there is no debug info.
 const SYMBOL_SUFFIXES: &[&str] = &[
     ".cleanup",
@@ -21,9 +20,14 @@ const SYMBOL_SUFFIXES: &[&str] = &[
     ".lto_priv.",
 ];
 
+/// The name that LLVM looks a callee up by.
+fn canonical(name: &[u8]) -> &[u8] {
+    canonical_name(name, Suffixes::KeepUnique)
+}
+
 /// Strips each suffix in turn, with its number if it takes one, where it ends the name.
-fn strip<'a>(mut name: &'a [u8], suffixes: &[&str]) -> &'a [u8] {
-    for suffix in suffixes {
+fn function_of(mut name: &[u8]) -> &[u8] {
+    for suffix in SYMBOL_SUFFIXES {
         let Some(dot) = name.iter().rposition(|&byte| byte == b'.') else { break };
         let end = if suffix.ends_with('.') { dot + 1 } else { name.len() };
         name = name[..end].strip_suffix(suffix.as_bytes()).unwrap_or(name);
@@ -100,7 +104,7 @@ impl<'a> Program<'a> {
 
     fn part_from(&self, symbol: &Symbol<'a>) -> Option<Part<'a>> {
         (self.functions_from_symbols && symbol.is_function && symbol.span.start < symbol.span.end)
-            .then(|| Part { name: strip(symbol.name, SYMBOL_SUFFIXES), span: symbol.span })
+            .then(|| Part { name: function_of(symbol.name), span: symbol.span })
     }
 
     #[inline]
@@ -158,17 +162,15 @@ impl<'a> Program<'a> {
         let Some(part) = self.part_at(target)?.filter(|part| part.span.start == target) else {
             return Ok(None);
         };
-        let is_entry =
-            symbols.iter().any(|symbol| strip(symbol.name, CALLEE_SUFFIXES) == part.name)
-                || self.spans_of(part)?.len() == 1;
-        Ok(is_entry
-            .then(|| strip(self.probe_name(part, symbols).unwrap_or(part.name), CALLEE_SUFFIXES)))
+        let is_entry = symbols.iter().any(|symbol| canonical(symbol.name) == part.name)
+            || self.spans_of(part)?.len() == 1;
+        Ok(is_entry.then(|| canonical(self.probe_name(part, symbols).unwrap_or(part.name))))
     }
 
     /// The name that probes know a function by, where debug info lacks its linkage name.
     fn probe_name(&self, part: Part<'a>, symbols: &[Symbol<'a>]) -> Option<&'a [u8]> {
         let probes = self.probes.filter(|_| self.functions_from_symbols)?;
-        let names = symbols.iter().map(|symbol| strip(symbol.name, SYMBOL_SUFFIXES));
+        let names = symbols.iter().map(|symbol| function_of(symbol.name));
         let mut names = std::iter::once(part.name).chain(names);
         names.find(|name| probes.descriptor(runahead_profile::guid(name)).is_some())
     }
@@ -188,8 +190,8 @@ mod tests {
             ("f.constprop.0.isra.0", "f.constprop.0.isra.0", "f"),
             ("init.3", "init.3", "init.3"),
         ] {
-            assert_eq!(strip(name.as_bytes(), CALLEE_SUFFIXES), callee.as_bytes());
-            assert_eq!(strip(name.as_bytes(), SYMBOL_SUFFIXES), function.as_bytes());
+            assert_eq!(canonical(name.as_bytes()), callee.as_bytes());
+            assert_eq!(function_of(name.as_bytes()), function.as_bytes());
         }
     }
 }

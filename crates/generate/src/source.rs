@@ -1,7 +1,8 @@
 //! From an instruction to the names and locations by which a line profile knows it.
 
 use runahead_binary::{LinkedAddress, Position, Scope, SourceMap, Span};
-use runahead_profile::Location;
+use runahead_profile::{Location, Name, Names};
+use rustc_hash::FxHashMap;
 
 use crate::{Error, Program, discriminator};
 
@@ -64,6 +65,19 @@ impl<'a> Locator<'a> {
         }
         let map = self.current.as_mut().map(|(_, map)| map);
         Ok(map.map(|map| Place { scopes: map.scopes(), position: map.position(address) }))
+    }
+}
+
+/// Interns functions' names by the address of their text, since mangled ones are long.
+#[derive(Default)]
+pub(crate) struct ScopeNames(FxHashMap<*const [u8], Name>);
+
+impl ScopeNames {
+    /// The innermost function at `place`.
+    #[inline]
+    pub fn get(&mut self, place: &Place, names: &mut Names) -> Name {
+        let text = place.scope().name;
+        *self.0.entry(text).or_insert_with(|| names.intern(text))
     }
 }
 

@@ -100,7 +100,7 @@ impl<'s> Decoder<'s> {
             2 => Kind::DirectCall,
             _ => return refuse("a probe has an unknown type"),
         };
-        if flags & SENTINEL != 0 {
+        if flags & (SENTINEL | DELTA) == SENTINEL {
             return refuse("a sentinel is not the first probe of its function");
         }
         let form = if flags & DELTA != 0 {
@@ -119,6 +119,7 @@ impl<'s> Decoder<'s> {
             discriminator: if flags & HAS_DISCRIMINATOR != 0 { number(cursor)? } else { 0 },
             kind,
             reserved: flags & RESERVED != 0,
+            dangling: flags & SENTINEL != 0,
             form,
         })
     }

@@ -57,6 +57,7 @@ fn put_probe(out: &mut Vec<u8>, probe: &Probe, chain: &mut Chain) {
     out.push(
         probe.kind as u8
             | flag(RESERVED, probe.reserved)
+            | flag(SENTINEL, probe.dangling)
             | flag(HAS_DISCRIMINATOR, probe.discriminator != 0)
             | flag(DELTA, probe.form != AddressForm::Absolute),
     );

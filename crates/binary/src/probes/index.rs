@@ -195,7 +195,7 @@ impl Cluster<'_> {
                 Decoder::new(bookmark.cursor.clone(), bookmark.chain)
                     .tree(&mut tree, &mut |_| bookmark.symbol)
                     .expect("the survey decoded the same bytes");
-                let places = tree.probes.iter().zip(0..);
+                let places = tree.probes.iter().zip(0..).filter(|(probe, _)| !probe.dangling);
                 by_address.extend(places.map(|(probe, place)| (probe.address, id, place)));
                 trees.push(tree);
             }

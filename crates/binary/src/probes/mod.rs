@@ -105,6 +105,8 @@ pub struct Probe {
     pub kind: Kind,
     /// An attribute bit that LLVM 22 gives no meaning.
     pub reserved: bool,
+    /// Its block was optimized away, as LLVM 13 marked it. Look-ups by address leave it out.
+    pub dangling: bool,
     /// How its address is stored.
     pub form: AddressForm,
 }

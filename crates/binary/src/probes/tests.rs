@@ -19,7 +19,8 @@ fn probe() -> impl Strategy<Value = Probe> {
     (0..0x8000u64, 1..70_000u32, discriminator, kind, any::<bool>(), form).prop_map(
         |(address, index, discriminator, kind, reserved, form)| {
             let address = LinkedAddress(address);
-            Probe { address, node: 0, index, discriminator, kind, reserved, form }
+            let dangling = index % 16 == 0 && form != AddressForm::Absolute;
+            Probe { address, node: 0, index, discriminator, kind, reserved, dangling, form }
         },
     )
 }

@@ -9,8 +9,8 @@ use std::hash::Hash;
 
 use rayon::prelude::*;
 use runahead_binary::{Code, LinkedAddress, Span};
-use runahead_profile::Location;
-use rustc_hash::FxHashMap;
+use runahead_profile::{Frame, Names};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use branch_stacks::BranchStacks;
 pub(crate) use coverage::coverage;
@@ -54,8 +54,14 @@ pub(crate) struct Counted<T> {
     pub count: u64,
 }
 
-/// A function and a place in it, by name.
-pub(crate) type NamedFrame = (Box<[u8]>, Location);
+/// Contexts by name. A list ends with the innermost inlined function, at location 0.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct NamedContexts {
+    pub names: Names,
+    pub paths: Paths<Frame>,
+    /// Those that end in an inlined copy. Text does not say.
+    pub inlined: FxHashSet<PathId>,
+}
 
 /// What the context of a count means.
 #[derive(Debug, Clone, Default)]
@@ -65,8 +71,8 @@ pub(crate) enum Contexts {
     None,
     /// The addresses of the calls that led to the function that holds the code.
     Calls(Paths<LinkedAddress>),
-    /// An index into these lists of frames, each of which ends with the innermost inlined function.
-    Named(Vec<Vec<NamedFrame>>),
+    /// The names of the callers and of the function itself.
+    Named(NamedContexts),
 }
 
 /// Executions of ranges and taken branches at one binary's linked addresses, with or without
@@ -82,12 +88,14 @@ pub struct Counts {
     pub(crate) alignment: Option<Alignment>,
     /// What one observed execution adds to a count, on average.
     pub(crate) weight: f64,
+    /// The counts are from long traces, whose contexts hold every tail call.
+    pub(crate) traced: bool,
 }
 
 impl Default for Counts {
     fn default() -> Self {
         let (contexts, ranges, branches, alignment) = Default::default();
-        Self { contexts, ranges, branches, alignment, weight: 1.0 }
+        Self { contexts, ranges, branches, alignment, weight: 1.0, traced: false }
     }
 }
 
@@ -170,6 +178,17 @@ impl Counts {
     pub fn forget_contexts(&mut self) {
         self.contexts = Contexts::None;
         self.map_contexts(|_| PathId::EMPTY);
+    }
+
+    /// The distinct calls in the contexts that have counts, sorted.
+    pub(crate) fn callers(&self, calls: &Paths<LinkedAddress>) -> Vec<LinkedAddress> {
+        let (mut seen, mut found) = (Vec::new(), FxHashSet::default());
+        for (context, ..) in self.by_context() {
+            calls.fold(&mut seen, context, (), |(), call| _ = found.insert(call));
+        }
+        let mut found = Vec::from_iter(found);
+        found.sort_unstable();
+        found
     }
 
     /// Every range with its count, once for each context.

@@ -44,8 +44,9 @@ impl Counts {
         if ranges.is_empty() {
             return Err(Error::NotRun(Elsewhere::of(recording)));
         }
-        let mut counts =
-            Self { contexts, ranges, branches, alignment: None, weight: weight(recording) };
+        let traced = recording.statistics.get(Counter::BURSTS).is_some_and(|bursts| bursts > 0);
+        let weight = weight(recording);
+        let mut counts = Self { contexts, ranges, branches, alignment: None, weight, traced };
         counts.consolidate();
         Ok(counts)
     }

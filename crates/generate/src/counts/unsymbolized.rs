@@ -13,9 +13,10 @@ use std::io::{self, Write};
 use std::iter::Peekable;
 
 use runahead_binary::{Binary, LinkedAddress};
-use runahead_profile::Location;
+use runahead_files::Printable;
+use runahead_profile::{Context, Frame, Location, Names};
 
-use super::{Branch, Contexts, Counted, Counts, NamedFrame, Range};
+use super::{Branch, Contexts, Counted, Counts, NamedContexts, Range};
 use crate::Error;
 use crate::paths::{PathId, Paths};
 
@@ -86,18 +87,18 @@ fn hexadecimal(text: &str) -> Option<u64> {
     u64::from_str_radix(text.strip_prefix("0x").unwrap_or(text), 16).ok()
 }
 
-fn named_frame(text: &str) -> NamedFrame {
+fn named_frame(text: &str, names: &mut Names) -> Frame {
     let located = text.rsplit_once(':').and_then(|(name, place)| {
         let (offset, discriminator) = place.split_once('.').unwrap_or((place, "0"));
         Some((name, Location::new(offset.parse().ok()?, discriminator.parse().ok()?)))
     });
     let (name, location) = located.unwrap_or((text, Location::default()));
-    (name.as_bytes().into(), location)
+    Frame { name: names.intern(name), location }
 }
 
 impl Contexts {
     /// Adds the context of a `[…]` line. The first one that is not empty decides the kind.
-    fn parse(&mut self, line: &str) -> Option<PathId> {
+    fn parse(&mut self, line: &str, origin: u64) -> Option<PathId> {
         let text = line.strip_prefix('[')?.strip_suffix(']')?.trim();
         if text.is_empty() {
             return Some(PathId::EMPTY);
@@ -105,38 +106,36 @@ impl Contexts {
         if let Self::None = self {
             *self = match text.starts_with("0x") {
                 true => Self::Calls(Paths::default()),
-                false => Self::Named(vec![Vec::new()]),
+                false => Self::Named(NamedContexts::default()),
             };
         }
         let mut frames = text.split(" @ ");
         match self {
             Self::Calls(calls) => frames.try_fold(PathId::EMPTY, |path, call| {
-                Some(calls.child(path, LinkedAddress(hexadecimal(call)?)))
+                Some(calls.child(path, LinkedAddress(hexadecimal(call)?.wrapping_add(origin))))
             }),
-            Self::Named(lists) if !text.starts_with("0x") => {
-                lists.push(frames.map(named_frame).collect());
-                Some(PathId(lists.len() as u32 - 1))
+            Self::Named(NamedContexts { names, paths, .. }) if !text.starts_with("0x") => {
+                Some(paths.extend(PathId::EMPTY, frames.map(|frame| named_frame(frame, names))))
             }
             _ => None,
         }
     }
 
-    fn display(&self, path: PathId) -> Vec<u8> {
-        let frames: Vec<Vec<u8>> = match self {
-            Self::None => Vec::new(),
+    fn display(&self, path: PathId, origin: u64) -> String {
+        match self {
+            Self::None => String::new(),
             Self::Calls(calls) => {
-                calls.to_vec(path).iter().map(|call| format!("{:#x}", call.0).into()).collect()
+                let calls = calls
+                    .to_vec(path)
+                    .into_iter()
+                    .map(|call| format!("{:#x}", call.0.wrapping_sub(origin)));
+                Vec::from_iter(calls).join(" @ ")
             }
-            Self::Named(lists) => {
-                let Some((leaf, callers)) = lists[path.index()].split_last() else {
-                    return Vec::new();
-                };
-                let located =
-                    |(name, place): &NamedFrame| [name, format!(":{place}").as_bytes()].concat();
-                callers.iter().map(located).chain([leaf.0.to_vec()]).collect()
+            Self::Named(NamedContexts { names, paths, .. }) => {
+                let Some((callers, own)) = paths.split(path) else { return String::new() };
+                Context { callers: paths.to_vec(callers).into(), name: own.name }.display(names)
             }
-        };
-        frames.join(&b" @ "[..])
+        }
     }
 }
 
@@ -153,7 +152,7 @@ impl Counts {
         loop {
             let context = match has_contexts {
                 true => lines.parse("a context of the file's kind in brackets", |line| {
-                    counts.contexts.parse(line)
+                    counts.contexts.parse(line, origin)
                 })?,
                 false => PathId::EMPTY,
             };
@@ -195,13 +194,15 @@ impl Counts {
         let offset = |address: LinkedAddress| address.0.wrapping_sub(origin);
         let mut blocks: Vec<_> = self
             .by_context()
-            .map(|(context, ranges, branches)| (self.contexts.display(context), ranges, branches))
+            .map(|(context, ranges, branches)| {
+                (self.contexts.display(context, origin), ranges, branches)
+            })
             .collect();
         blocks.sort_by(|a, b| a.0.cmp(&b.0));
         let indent = if self.has_contexts() { "  " } else { "" };
         for (context, ranges, branches) in blocks {
             if self.has_contexts() {
-                out.write_all(&[b"[", &context[..], b"]\n"].concat())?;
+                writeln!(out, "[{}]", Printable(&context))?;
             }
             writeln!(out, "{indent}{}", ranges.len())?;
             for &Counted { item: Range { first, last }, count, .. } in ranges {

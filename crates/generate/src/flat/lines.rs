@@ -3,10 +3,9 @@
 use rayon::prelude::*;
 use runahead_binary::Span;
 use runahead_profile::{Location, Name, Profile, Samples};
-use rustc_hash::FxHashMap;
 
 use crate::sampled::Sampled;
-use crate::source::{Locator, Place};
+use crate::source::{Locator, Place, ScopeNames};
 use crate::{Error, Program};
 
 /// Runs of instructions in one parallel task.
@@ -93,8 +92,7 @@ fn absorb(next: &mut Stretch, kept: &mut Stretch) -> bool {
 #[derive(Default)]
 struct Builder {
     profile: Profile,
-    /// By the address of the text, since mangled names are long.
-    names: FxHashMap<*const [u8], Name>,
+    names: ScopeNames,
     path: Vec<(Location, Name)>,
 }
 
@@ -103,8 +101,7 @@ impl Builder {
     fn enter(&mut self, program: &Program, place: Place, total: u64) -> &mut Samples {
         self.path.clear();
         for place in place.outwards() {
-            let text = place.scope().name;
-            let name = *self.names.entry(text).or_insert_with(|| self.profile.names.intern(text));
+            let name = self.names.get(&place, &mut self.profile.names);
             let site = place.caller().map(|caller| program.location(&caller));
             self.path.push((site.unwrap_or_default(), name));
         }

@@ -33,5 +33,15 @@ pub(crate) fn profile<'a>(
             sum_totals(samples);
         }
     }
+    profile.kind.probe_based = program.uses_probes();
+    trim(&mut profile, options);
     Ok(profile)
+}
+
+/// Removes cold functions, if that is asked for.
+pub(crate) fn trim(profile: &mut Profile, options: &Options) {
+    if options.trim_cold {
+        let cold = options.thresholds.cold(&profile.summary());
+        profile.retain(|_, _, samples| samples.total >= cold);
+    }
 }

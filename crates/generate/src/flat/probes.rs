@@ -53,7 +53,7 @@ fn enter<'p>(profile: &'p mut Profile, frames: &[ProbeFrame], total: u64) -> &'p
         samples.total = samples.total.saturating_add(total);
         samples.checksum = frame.checksum;
         if let Some(callee) = frames.get(at + 1) {
-            samples = samples.inlinee_mut(frame.location(), callee.name);
+            samples = samples.inlinee_mut(frame.frame().location, callee.name);
         }
     }
     samples

@@ -3,9 +3,10 @@
 use std::fs;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use runahead_binary::Binary;
 use runahead_generate::{Correlation, Counts, Origin, Program};
+use runahead_profile::{Profile, ReadOptions};
 
 use crate::files;
 
@@ -19,6 +20,15 @@ pub struct Args {
     /// Counts by address, from --skip-symbolization or `export --format ranges`
     #[arg(long, group = "source", alias = "up", value_name = "FILE")]
     unsymbolized_profile: Option<PathBuf>,
+    /// A profile to take through the pre-inliner, trimming and nesting
+    #[arg(long, group = "source", value_name = "FILE", conflicts_with = "skip_symbolization")]
+    llvm_sample_profile: Option<PathBuf>,
+    /// Tell counts apart by their callers [default: for recordings, if the binary has probes]
+    #[arg(long, value_name = "BOOL")]
+    contexts: Option<bool>,
+    /// The same as --contexts=0
+    #[arg(long, conflicts_with = "contexts")]
+    ignore_stack_samples: bool,
     /// Unsymbolized addresses count from the code segment [default: 1; exported ranges need 0]
     #[arg(long, value_name = "BOOL")]
     use_offset: Option<bool>,
@@ -33,9 +43,14 @@ pub struct Args {
     load_function_from_symbol: Option<bool>,
 }
 
+pub enum Input {
+    Counts(Counts),
+    Profile(Profile),
+}
+
 impl Args {
     pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
-        self.recordings.iter().chain(&self.unsymbolized_profile)
+        self.recordings.iter().chain(&self.unsymbolized_profile).chain(&self.llvm_sample_profile)
     }
 
     pub fn origin(&self) -> Origin {
@@ -46,7 +61,7 @@ impl Args {
         }
     }
 
-    pub fn read<'a>(&self, binary: &'a Binary<'a>) -> Result<(Program<'a>, Counts)> {
+    pub fn read<'a>(&self, binary: &'a Binary<'a>) -> Result<(Program<'a>, Input)> {
         let in_binary = || binary.path().display().to_string();
         let correlation = Correlation {
             probes: !self.use_dwarf_correlation,
@@ -54,15 +69,28 @@ impl Args {
         };
         // That it is the wrong binary is the first thing to tell, whatever else it lacks.
         let program = Program::new(binary, correlation);
-        let counts = if let Some(path) = &self.unsymbolized_profile {
+        if let Some(path) = &self.llvm_sample_profile {
+            let profile = crate::input::Input::open(path)?.profile(&ReadOptions::default())?;
+            return Ok((program.with_context(in_binary)?, Input::Profile(profile)));
+        }
+        let contexts = self.contexts.or(self.ignore_stack_samples.then_some(false));
+        let mut counts = if let Some(path) = &self.unsymbolized_profile {
             let text = fs::read_to_string(path)
                 .with_context(|| format!("cannot read {}", path.display()))?;
             Counts::from_unsymbolized(&text, binary, self.origin())
                 .with_context(|| path.display().to_string())?
         } else {
             let recording = files::read_recordings(&self.recordings)?;
-            Counts::from_recording(&recording, binary, false).with_context(in_binary)?
+            let contexts = contexts.unwrap_or(program.as_ref().is_ok_and(Program::uses_probes));
+            Counts::from_recording(&recording, binary, contexts).with_context(in_binary)?
         };
-        Ok((program.with_context(in_binary)?, counts))
+        match contexts {
+            Some(false) if counts.has_contexts() => counts.forget_contexts(),
+            Some(true) => {
+                ensure!(counts.has_contexts(), "the input has no call stacks; leave out --contexts")
+            }
+            _ => {}
+        }
+        Ok((program.with_context(in_binary)?, Input::Counts(counts)))
     }
 }

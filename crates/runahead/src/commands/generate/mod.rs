@@ -1,6 +1,7 @@
 //! `runahead gen`.
 
 mod input;
+mod refused;
 mod tuning;
 
 use std::path::PathBuf;
@@ -12,9 +13,10 @@ use runahead_generate::Generated;
 use runahead_profile::WriteOptions;
 
 use crate::files;
+use input::Input;
 
 #[derive(clap::Args)]
-#[command(mut_args = switch)]
+#[command(mut_args = switch, args = refused::flags(), args_override_self = true)]
 pub struct Args {
     /// The program or library that was recorded
     #[arg(long, value_name = "FILE")]
@@ -84,15 +86,18 @@ pub fn run(args: Args) -> Result<()> {
     let storage = Storage::default();
     let binary = Binary::open_with_debug_file(&storage, &args.binary, args.debug_binary.as_deref())
         .with_context(in_binary)?;
-    let (program, counts) = args.input.read(&binary)?;
+    let (program, input) = args.input.read(&binary)?;
     let options = args.tuning.options();
-    if args.skip_symbolization {
-        let origin = args.input.origin();
-        return files::write(&output, |out| counts.write_unsymbolized(&binary, origin, out));
-    }
-
-    let Generated { profile, density, warnings } =
-        program.profile(counts, &options).with_context(in_binary)?;
+    let generated = match input {
+        Input::Counts(mut counts) if args.skip_symbolization => {
+            program.shorten_contexts(&mut counts, &options).with_context(in_binary)?;
+            let origin = args.input.origin();
+            return files::write(&output, |out| counts.write_unsymbolized(&binary, origin, out));
+        }
+        Input::Counts(counts) => program.profile(counts, &options),
+        Input::Profile(profile) => program.refine(profile, &options),
+    };
+    let Generated { profile, density, warnings } = generated.with_context(in_binary)?;
     let layout = WriteOptions { md5: args.use_md5, ..format.into() };
     files::write(&output, |out| Ok(profile.write(out, layout)?))?;
     for warning in warnings {
