@@ -21,6 +21,7 @@ mod counts;
 mod diagnose;
 mod discriminator;
 mod error;
+mod executions;
 mod finish;
 mod fit;
 mod flat;

@@ -7,6 +7,8 @@ use runahead_profile::Summary;
 pub struct Options {
     /// Without contexts: give every function counts of 0, not just those that ran.
     pub zero_all_functions: bool,
+    /// Without contexts: add up the copies of a line, where llvm-profgen takes the largest.
+    pub add_copies: bool,
     /// Make each total the sum of its lines and inlinees, not of instructions.
     pub sum_totals: bool,
     /// List every function, so that the compiler takes those without samples as cold.
@@ -30,6 +32,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             zero_all_functions: false,
+            add_copies: false,
             sum_totals: false,
             symbol_list: false,
             trim_cold: false,

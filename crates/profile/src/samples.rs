@@ -224,6 +224,11 @@ impl Samples {
         *sum = sum.saturating_add(count);
     }
 
+    /// Sets the count of each line to 0. The total stays.
+    pub fn clear_counts(&mut self) {
+        self.lines.iter_mut().for_each(|line| line.count = 0);
+    }
+
     /// Adds calls from `location` to `name`, and a line of 0 there if it has none.
     pub fn add_target(&mut self, location: Location, name: Name, count: u64) {
         self.count_mut(location);

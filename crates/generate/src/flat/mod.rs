@@ -6,6 +6,7 @@ mod probes;
 use runahead_profile::Profile;
 
 use crate::counts::coverage;
+use crate::executions::recount;
 use crate::finish::{raise_lines_to_targets, sum_totals};
 use crate::sampled::{Sampled, whole_functions};
 use crate::{Error, Options, Program};
@@ -27,6 +28,9 @@ pub(crate) fn profile<'a>(
         Some(index) => probes::profile(program, index, &runs, sampled),
         None => lines::profile(program, &runs, sampled)?,
     };
+    if options.add_copies && !program.uses_probes() && !program.is_flow_sensitive() {
+        recount(program, &runs, sampled, &mut profile)?;
+    }
     for (_, samples) in profile.functions_mut() {
         raise_lines_to_targets(samples);
         if options.sum_totals {

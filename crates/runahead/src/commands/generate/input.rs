@@ -53,6 +53,10 @@ impl Args {
         self.recordings.iter().chain(&self.unsymbolized_profile).chain(&self.llvm_sample_profile)
     }
 
+    pub fn is_recordings(&self) -> bool {
+        !self.recordings.is_empty()
+    }
+
     pub fn origin(&self) -> Origin {
         match (self.use_offset, self.use_first_loadable_segment_as_base) {
             (Some(false), _) => Origin::Zero,

@@ -87,7 +87,7 @@ pub fn run(args: Args) -> Result<()> {
     let binary = Binary::open_with_debug_file(&storage, &args.binary, args.debug_binary.as_deref())
         .with_context(in_binary)?;
     let (program, input) = args.input.read(&binary)?;
-    let options = args.tuning.options();
+    let options = args.tuning.options(args.input.is_recordings());
     let generated = match input {
         Input::Counts(mut counts) if args.skip_symbolization => {
             program.shorten_contexts(&mut counts, &options).with_context(in_binary)?;

@@ -13,6 +13,9 @@ pub struct Args {
     /// Give every function counts of 0, not just those that ran
     #[arg(long)]
     fill_zero_for_all_funcs: bool,
+    /// Add up the copies of a line, where llvm-profgen takes the largest [default: 1 for recordings]
+    #[arg(long, value_name = "BOOL")]
+    add_copies: Option<bool>,
     /// Make each total the sum of its lines and inlinees
     #[arg(long)]
     update_total_samples: bool,
@@ -121,8 +124,10 @@ struct Inlining {
 }
 
 impl Args {
-    pub fn options(&self) -> Options {
+    /// For inputs that llvm-profgen reads too, the defaults are its own.
+    pub fn options(&self, from_recordings: bool) -> Options {
         Options {
+            add_copies: self.add_copies.unwrap_or(from_recordings),
             zero_all_functions: self.fill_zero_for_all_funcs,
             sum_totals: self.update_total_samples,
             symbol_list: self.populate_profile_symbol_list,
