@@ -2,10 +2,11 @@
 
 use runahead_binary::Span;
 use runahead_binary::probes::{Probe, Probes, Tree};
-use runahead_profile::{Frame, Location, Name, Names};
-use rustc_hash::FxHashMap;
+use runahead_profile::{Frame, Location, Name, Names, guid};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Program;
+use crate::program::Part;
 
 /// A function on a probe's inline stack, and the probe or the inlined call in it.
 #[derive(Debug, Clone, Copy)]
@@ -39,15 +40,18 @@ pub(crate) struct ProbeNames<'a> {
     probes: &'a Probes<'a>,
     known: FxHashMap<u64, Option<(Name, u64)>>,
     frames: Vec<ProbeFrame>,
+    sampled: FxHashSet<u64>,
 }
 
 impl<'a> ProbeNames<'a> {
-    pub fn new(probes: &'a Probes<'a>) -> Self {
-        Self { probes, known: FxHashMap::default(), frames: Vec::new() }
+    /// `parts` are of the functions that were sampled.
+    pub fn new(program: &Program<'a>, probes: &'a Probes<'a>, parts: &[Part<'a>]) -> Self {
+        let sampled = parts.iter().flat_map(|&part| program.names_of(part)).map(guid).collect();
+        Self { probes, known: FxHashMap::default(), frames: Vec::new(), sampled }
     }
 
     /// The name and checksum of a function. One that a late compiler pass made has neither.
-    fn function(&mut self, guid: u64, names: &mut Names) -> Option<(Name, u64)> {
+    pub fn function(&mut self, guid: u64, names: &mut Names) -> Option<(Name, u64)> {
         *self.known.entry(guid).or_insert_with(|| {
             self.probes.descriptor(guid).map(|found| (names.intern(found.name), found.checksum))
         })
@@ -60,6 +64,11 @@ impl<'a> ProbeNames<'a> {
         probe: &Probe,
         names: &mut Names,
     ) -> Option<&[ProbeFrame]> {
+        // A probe that lost its inline stack is filed under its own function. It is not to make
+        // a nearly empty profile for one that never ran by itself.
+        if tree.sentinel.is_some() && !self.sampled.contains(&tree.nodes[0].guid) {
+            return None;
+        }
         self.frames.clear();
         let callers = tree.inline_context(probe.node).map(|site| (site.node, site.index));
         for (node, index) in std::iter::once((probe.node, probe.index)).chain(callers) {

@@ -164,15 +164,21 @@ impl<'a> Program<'a> {
         };
         let is_entry = symbols.iter().any(|symbol| canonical(symbol.name) == part.name)
             || self.spans_of(part)?.len() == 1;
-        Ok(is_entry.then(|| canonical(self.probe_name(part, symbols).unwrap_or(part.name))))
+        Ok(is_entry.then(|| canonical(self.probe_name(part).unwrap_or(part.name))))
     }
 
     /// The name that probes know a function by, where debug info lacks its linkage name.
-    fn probe_name(&self, part: Part<'a>, symbols: &[Symbol<'a>]) -> Option<&'a [u8]> {
-        let probes = self.probes.filter(|_| self.functions_from_symbols)?;
-        let names = symbols.iter().map(|symbol| function_of(symbol.name));
-        let mut names = std::iter::once(part.name).chain(names);
-        names.find(|name| probes.descriptor(runahead_profile::guid(name)).is_some())
+    fn probe_name(&self, part: Part<'a>) -> Option<&'a [u8]> {
+        let probes = self.probes?;
+        self.names_of(part).find(|name| probes.descriptor(runahead_profile::guid(name)).is_some())
+    }
+
+    /// The name of `part`, then any that its symbols give it.
+    pub(crate) fn names_of(&self, part: Part<'a>) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        let symbols =
+            self.functions_from_symbols.then(|| self.binary.symbols().at(part.span.start));
+        let names = symbols.into_iter().flatten().map(|symbol| function_of(symbol.name));
+        std::iter::once(part.name).chain(names.filter(move |&name| name != part.name))
     }
 }
 

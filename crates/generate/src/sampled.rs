@@ -59,6 +59,24 @@ impl<'a> Sampled<'a> {
         self.callees.get(&target).copied()
     }
 
+    /// Every part that a range starts in, a branch touches, or one of `callers` lies in.
+    pub fn touched(
+        &self,
+        program: &Program<'a>,
+        mut callers: Vec<LinkedAddress>,
+    ) -> Result<Vec<Part<'a>>, Error> {
+        callers.extend(self.branches.iter().flat_map(|(branch, _)| [branch.from, branch.to]));
+        callers.extend(self.parts.iter().map(|part| part.span.start));
+        callers.sort_unstable();
+        let mut parts: Vec<Part> = Vec::new();
+        for address in callers {
+            if !parts.last().is_some_and(|part| part.span.contains(address)) {
+                parts.extend(program.part_at(address)?);
+            }
+        }
+        Ok(parts)
+    }
+
     /// The branches that enter a function, each with its name.
     pub fn calls(&self) -> impl Iterator<Item = (Branch, &'a [u8], u64)> {
         self.branches.iter().filter_map(|&(call, count)| Some((call, self.callee(call.to)?, count)))

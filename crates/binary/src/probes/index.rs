@@ -19,10 +19,21 @@ use crate::span::SpanMap;
 use crate::{Error, LinkedAddress, Span, Symbols};
 
 /// All that is needed to decode one tree again.
+#[derive(Clone)]
 struct Bookmark<'s> {
     cursor: Cursor<'s>,
     chain: Chain,
     symbol: Option<LinkedAddress>,
+}
+
+impl Bookmark<'_> {
+    fn decode(&self) -> Tree {
+        let mut tree = Tree::default();
+        Decoder::new(self.cursor.clone(), self.chain)
+            .tree(&mut tree, &mut |_| self.symbol)
+            .expect("the survey decoded the same bytes");
+        tree
+    }
 }
 
 /// Trees whose addresses overlap: nearly always the one tree of one symbol.
@@ -44,6 +55,7 @@ pub struct Probes<'s> {
     /// The hash of each symbol's name and its address, sorted.
     symbols: Vec<(u64, LinkedAddress)>,
     clusters: SpanMap<Cluster<'s>>,
+    last_trees: FxHashMap<u64, Bookmark<'s>>,
 }
 
 impl<'s> Probes<'s> {
@@ -59,7 +71,8 @@ impl<'s> Probes<'s> {
             symbols.all().par_iter().map(|symbol| (guid(symbol.name), symbol.span.start)).collect();
         symbols.sort_unstable();
         symbols.dedup();
-        let clusters = survey(probe_section, &symbols)
+        let mut last_trees = FxHashMap::default();
+        let clusters = survey(probe_section, &symbols, &mut last_trees)
             .map_err(|damage| Error::Probes { section: PROBE_SECTION, damage })?;
         Ok(Some(Self {
             sections: [descriptor_section, probe_section],
@@ -67,6 +80,7 @@ impl<'s> Probes<'s> {
             descriptors: descriptors.iter().rev().map(|&found| (found.guid, found)).collect(),
             symbols,
             clusters,
+            last_trees,
         }))
     }
 
@@ -107,6 +121,11 @@ impl<'s> Probes<'s> {
         self.clusters.overlapping(span).flat_map(|(_, cluster)| &cluster.decoded().trees)
     }
 
+    /// The tree of the function with this hash or, if it has several, the last.
+    pub fn tree_of(&self, guid: u64) -> Option<Tree> {
+        self.last_trees.get(&guid).map(Bookmark::decode)
+    }
+
     /// The probes in `span`, by address and then in the order of the section.
     pub fn within(&self, span: Span) -> impl Iterator<Item = (&Tree, &Probe)> {
         self.clusters.overlapping(span).flat_map(move |(_, cluster)| {
@@ -140,6 +159,7 @@ fn namesakes(symbols: &[(u64, LinkedAddress)], guid: u64) -> &[(u64, LinkedAddre
 fn survey<'s>(
     section: &'s [u8],
     symbols: &[(u64, LinkedAddress)],
+    last_trees: &mut FxHashMap<u64, Bookmark<'s>>,
 ) -> Result<SpanMap<Cluster<'s>>, Damage> {
     let mut decoder = Decoder::new(Cursor::new(section), Chain::default());
     let (mut tree, mut found) = (Tree::default(), Vec::new());
@@ -159,6 +179,7 @@ fn survey<'s>(
             };
             bookmark.symbol
         })?;
+        last_trees.insert(tree.nodes[0].guid, bookmark.clone());
         let addresses = || tree.probes.iter().map(|probe| probe.address.0);
         if let (true, Some(first), Some(last)) =
             (decoder.chain.anchored, addresses().min(), addresses().max())
@@ -191,10 +212,7 @@ impl Cluster<'_> {
         self.decoded.get_or_init(|| {
             let (mut trees, mut by_address) = (Vec::new(), Vec::new());
             for (id, bookmark) in (0..).zip(&self.bookmarks) {
-                let mut tree = Tree::default();
-                Decoder::new(bookmark.cursor.clone(), bookmark.chain)
-                    .tree(&mut tree, &mut |_| bookmark.symbol)
-                    .expect("the survey decoded the same bytes");
+                let tree = bookmark.decode();
                 let places = tree.probes.iter().zip(0..).filter(|(probe, _)| !probe.dangling);
                 by_address.extend(places.map(|(probe, place)| (probe.address, id, place)));
                 trees.push(tree);

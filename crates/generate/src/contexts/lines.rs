@@ -86,7 +86,7 @@ pub(super) fn name_contexts(
     let mut stacks =
         Stacks { program: *program, locator, names, scope_names, all, by_address, pieces };
     program.debug_info.prepare(counts.ranges.iter().map(|range| range.item.first));
-    for address in counts.callers(calls).into_iter().chain(counts.branches().map(|b| b.0.from)) {
+    for address in counts.callers().into_iter().chain(counts.branches().map(|b| b.0.from)) {
         stacks.at(address)?;
     }
     counts.ranges().try_for_each(|(range, _)| stacks.cut(range))?;

@@ -14,7 +14,7 @@ use runahead_profile::{ColdContexts, Kind, Profile};
 use crate::counts::{Contexts, Counts};
 use crate::paths::Shortener;
 use crate::program::Part;
-use crate::sampled::{Sampled, whole_functions};
+use crate::sampled::Sampled;
 use crate::{Error, Options, Program};
 use sizes::Sizes;
 use tree::Tree;
@@ -44,24 +44,16 @@ pub(crate) fn profile<'a>(
     sampled: &Sampled<'a>,
     options: &Options,
 ) -> Result<Profile, Error> {
-    let mut addresses: Vec<_> =
-        sampled.branches.iter().flat_map(|(branch, _)| [branch.from, branch.to]).collect();
+    let callers = counts.callers();
+    let parts = sampled.touched(program, callers.clone())?;
     let tree = match (&counts.contexts, program.probes) {
         (Contexts::Calls(calls), Some(index)) => {
-            addresses.extend(counts.callers(calls));
-            probes::tree(program, index, counts, calls, sampled, &options.contexts)?
+            let input = probes::Input { counts, calls, callers: &callers, sampled, parts: &parts };
+            probes::tree(program, index, &input, &options.contexts)?
         }
         (Contexts::Named(named), None) => lines::tree(program, counts, named, sampled, options)?,
         _ => unreachable!("the contexts were shortened for this binary"),
     };
-    addresses.sort_unstable();
-    addresses.dedup();
-    let mut parts = sampled.parts.clone();
-    for address in addresses {
-        if !parts.last().is_some_and(|part| part.span.contains(address)) {
-            parts.extend(program.part_at(address)?);
-        }
-    }
     let kind = Kind { probe_based: program.uses_probes(), ..Kind::default() };
     decide(program, tree, kind, &parts, options)
 }
@@ -95,9 +87,7 @@ fn decide<'a>(
     let summary = tree.summary();
     if let Some(policy) = &choices.pre_inliner {
         let sizes = match policy.sizes_from_binary {
-            true => {
-                Some(Sizes::measure(program, &whole_functions(program, parts)?, &mut tree.names)?)
-            }
+            true => Some(Sizes::measure(program, parts, &mut tree.names)?),
             false => None,
         };
         pre_inliner::run(&mut tree, sizes.as_ref(), policy, &summary, &options.thresholds);

@@ -12,6 +12,7 @@ use super::tree::{NodeId, ROOT, Tree};
 use crate::counts::{Counted, Counts, Range, coverage};
 use crate::paths::{PathId, Paths, Shortener};
 use crate::probe_frames::{self, ProbeFrame, ProbeNames};
+use crate::program::Part;
 use crate::sampled::Sampled;
 use crate::{ContextOptions, Error, Program};
 
@@ -52,12 +53,21 @@ struct Builder<'a> {
 /// The frames of a context's calls, and the innermost call.
 type Callers = (PathId, Option<LinkedAddress>);
 
+pub(super) struct Input<'i, 'a> {
+    pub counts: &'i Counts,
+    /// The contexts of `counts`.
+    pub calls: &'i Paths<LinkedAddress>,
+    /// The distinct calls in them.
+    pub callers: &'i [LinkedAddress],
+    pub sampled: &'i Sampled<'a>,
+    /// The code that any of these touches.
+    pub parts: &'i [Part<'a>],
+}
+
 pub(super) fn tree<'a>(
     program: &Program<'a>,
     probes: &'a Probes<'a>,
-    counts: &Counts,
-    calls: &Paths<LinkedAddress>,
-    sampled: &Sampled<'a>,
+    &Input { counts, calls, callers, sampled, parts }: &Input<'_, 'a>,
     options: &ContextOptions,
 ) -> Result<Tree, Error> {
     let infers = !counts.traced && options.max_inferred_frames != Some(0);
@@ -65,7 +75,7 @@ pub(super) fn tree<'a>(
     let mut builder = Builder {
         program: *program,
         probes,
-        probe_names: ProbeNames::new(probes),
+        probe_names: ProbeNames::new(program, probes, parts),
         tree: Tree::new(Names::default()),
         scopes: Vec::new(),
         scope_ids: FxHashMap::default(),
@@ -77,7 +87,7 @@ pub(super) fn tree<'a>(
         nodes: Vec::new(),
     };
     let blocks = Blocks::new(&mut builder, sampled)?;
-    for call in counts.callers(calls).into_iter().chain(sampled.branches.iter().map(|b| b.0.from)) {
+    for call in callers.iter().copied().chain(sampled.branches.iter().map(|b| b.0.from)) {
         builder.learn_call(call)?;
     }
 

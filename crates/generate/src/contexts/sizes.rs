@@ -1,13 +1,18 @@
 //! How many bytes a function's own code takes, alone and where it was inlined.
 
+use std::iter;
+
+use rayon::prelude::*;
 use runahead_binary::Span;
-use runahead_binary::probes::{Probes, Tree};
-use runahead_profile::{Frame, Location, Name, Names};
+use runahead_binary::probes::{CallSite, Tree};
+use runahead_profile::{Frame, Location, Name, Names, guid};
 use rustc_hash::FxHashMap;
 
 use super::tree::sibling_rank;
 use crate::paths::{PathId, Paths};
 use crate::probe_frames::ProbeNames;
+use crate::program::Part;
+use crate::sampled::whole_functions;
 use crate::source::{Locator, Place, ScopeNames};
 use crate::{Error, Program, discriminator};
 
@@ -22,63 +27,53 @@ pub(super) struct Sizes {
 }
 
 impl Sizes {
-    pub fn measure(program: &Program, spans: &[Span], names: &mut Names) -> Result<Self, Error> {
-        let mut sizes = Self::default();
-        let (mut locator, mut scope_names) = (Locator::new(program), ScopeNames::default());
-        let mut probe_names = program.probes.map(|probes| (probes, ProbeNames::new(probes)));
-        let mut frames = Vec::new();
-        for &span in spans {
-            let mut scopes = FxHashMap::<u32, (Place, u32)>::default();
-            for instruction in program.code().within(span) {
-                if let Some(place) = locator.place(instruction.address)? {
-                    let scope = scopes.entry(place.position.scope).or_insert((place, 0));
-                    scope.1 += u32::from(instruction.length);
-                }
-            }
-            for &(place, bytes) in scopes.values() {
-                frames.clear();
-                frames.extend(place.outwards().map(|place| {
-                    let raw = place.raw_location();
-                    let location = match program.uses_probes() {
-                        true => Location::new(discriminator::probe_index(raw.discriminator), 0),
-                        false => raw,
-                    };
-                    Frame { name: scope_names.get(&place, names), location }
-                }));
-                sizes.add(&frames, bytes, names);
-            }
-            if let Some((probes, probe_names)) = &mut probe_names {
-                sizes.add_probed(probes, probe_names, span, scopes.is_empty(), names);
+    /// Measures the functions that `parts` belong to.
+    pub fn measure<'a>(
+        program: &Program<'a>,
+        parts: &[Part<'a>],
+        names: &mut Names,
+    ) -> Result<Self, Error> {
+        let spans = whole_functions(program, parts)?;
+        let measured = spans.par_iter().map(|&span| bytes_by_scope(program, span));
+        let measured: Vec<_> = measured.collect::<Result<_, _>>()?;
+
+        let (mut sizes, mut scope_names) = (Self::default(), ScopeNames::default());
+        for &(place, bytes) in measured.iter().flatten() {
+            let frames = place.outwards().map(|place| {
+                let raw = place.raw_location();
+                let location = match program.uses_probes() {
+                    true => Location::new(discriminator::probe_index(raw.discriminator), 0),
+                    false => raw,
+                };
+                Frame { name: scope_names.get(&place, names), location }
+            });
+            sizes.add(&Vec::from_iter(frames), bytes, names);
+        }
+
+        let Some(probes) = program.probes else { return Ok(sizes) };
+        let mut probe_names = ProbeNames::new(program, probes, &[]);
+        let mut add = |tree: &Tree, node: u32, bytes: u32| {
+            let sites = iter::once(CallSite { node, index: 0 }).chain(tree.inline_context(node));
+            let frames = sites.map_while(|site| {
+                let (name, _) = probe_names.function(tree.nodes[site.node as usize].guid, names)?;
+                Some(Frame { name, location: Location::new(site.index, 0) })
+            });
+            sizes.add(&Vec::from_iter(frames), bytes, names);
+        };
+        // An inlinee that has probes but no code left is known to take no room.
+        for tree in parts.iter().filter_map(|part| probes.tree_of(guid(part.name))) {
+            tree.probes
+                .chunk_by(|a, b| a.node == b.node)
+                .for_each(|own| add(&tree, own[0].node, 0));
+        }
+        // Without debug info, the code up to the next probe counts as a probe's.
+        for (&span, _) in spans.iter().zip(&measured).filter(|(_, scopes)| scopes.is_empty()) {
+            let ends = probes.within(span).skip(1).map(|next| next.1.address).chain([span.end]);
+            for ((tree, probe), end) in probes.within(span).zip(ends) {
+                add(tree, probe.node, (end.0 - probe.address.0) as u32);
             }
         }
         Ok(sizes)
-    }
-
-    /// An inlinee that has probes but no code left has size 0. If there is no debug info to
-    /// `measure` by, the code up to the next probe counts as a probe's.
-    fn add_probed(
-        &mut self,
-        probes: &Probes,
-        probe_names: &mut ProbeNames,
-        span: Span,
-        measure: bool,
-        names: &mut Names,
-    ) {
-        let mut nodes = FxHashMap::default();
-        let mut found = probes.within(span).peekable();
-        while let Some((tree, probe)) = found.next() {
-            let end = found.peek().map_or(span.end, |next| next.1.address);
-            let node = nodes.entry((std::ptr::from_ref::<Tree>(tree), probe.node));
-            node.or_insert((tree, probe, 0)).2 +=
-                u32::from(measure) * (end.0 - probe.address.0) as u32;
-        }
-        let mut frames = Vec::new();
-        for (tree, probe, bytes) in nodes.into_values() {
-            frames.clear();
-            let stack = probe_names.frames(tree, probe, names).unwrap_or_default();
-            frames.extend(stack.iter().rev().map(|frame| frame.frame()));
-            self.add(&frames, bytes, names);
-        }
     }
 
     /// `frames` is an inline stack, innermost first.
@@ -113,4 +108,16 @@ impl Sizes {
         let mut others = std::iter::successors(stand_in(&path), stand_in);
         size.or_else(|| others.find_map(|path| self.bytes.get(&path))).copied().unwrap_or(0)
     }
+}
+
+/// A place in each function or inlined copy that has code in `span`, with the size of that code.
+fn bytes_by_scope<'a>(program: &Program<'a>, span: Span) -> Result<Vec<(Place<'a>, u32)>, Error> {
+    let (mut locator, mut scopes) = (Locator::new(program), FxHashMap::default());
+    for instruction in program.code().within(span) {
+        if let Some(place) = locator.place(instruction.address)? {
+            scopes.entry(place.position.scope).or_insert((place, 0)).1 +=
+                u32::from(instruction.length);
+        }
+    }
+    Ok(scopes.into_values().collect())
 }

@@ -181,7 +181,8 @@ impl Counts {
     }
 
     /// The distinct calls in the contexts that have counts, sorted.
-    pub(crate) fn callers(&self, calls: &Paths<LinkedAddress>) -> Vec<LinkedAddress> {
+    pub(crate) fn callers(&self) -> Vec<LinkedAddress> {
+        let Contexts::Calls(calls) = &self.contexts else { return Vec::new() };
         let (mut seen, mut found) = (Vec::new(), FxHashSet::default());
         for (context, ..) in self.by_context() {
             calls.fold(&mut seen, context, (), |(), call| _ = found.insert(call));

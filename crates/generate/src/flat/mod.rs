@@ -8,6 +8,7 @@ use runahead_profile::Profile;
 use crate::counts::coverage;
 use crate::executions::recount;
 use crate::finish::{raise_lines_to_targets, sum_totals};
+use crate::probe_frames::ProbeNames;
 use crate::sampled::{Sampled, whole_functions};
 use crate::{Error, Options, Program};
 
@@ -25,7 +26,10 @@ pub(crate) fn profile<'a>(
     let runs = coverage(ranges.chain(zeroed.into_iter().map(|span| (span, 0))));
 
     let mut profile = match program.probes {
-        Some(index) => probes::profile(program, index, &runs, sampled),
+        Some(index) => {
+            let names = ProbeNames::new(program, index, &sampled.touched(program, Vec::new())?);
+            probes::profile(program, index, names, &runs, sampled)
+        }
         None => lines::profile(program, &runs, sampled)?,
     };
     if options.add_copies && !program.uses_probes() && !program.is_flow_sensitive() {

@@ -12,6 +12,7 @@ use crate::sampled::Sampled;
 pub(super) fn profile(
     program: &Program,
     probes: &Probes,
+    mut names: ProbeNames,
     runs: &[(Span, u64)],
     sampled: &Sampled,
 ) -> Profile {
@@ -23,7 +24,6 @@ pub(super) fn profile(
     hits.par_sort_unstable_by_key(|hit| (node(hit), hit.1.index));
 
     let mut profile = Profile::default();
-    let mut names = ProbeNames::new(probes);
     for hits in hits.chunk_by(|a, b| node(a) == node(b)) {
         let Some(frames) = names.frames(hits[0].0, hits[0].1, &mut profile.names) else { continue };
         let total = hits.iter().map(|hit| hit.2).fold(0, u64::saturating_add);
