@@ -3,6 +3,7 @@
 mod accuracy;
 mod cost;
 mod optimize;
+mod profiles;
 mod speedup;
 mod stacks;
 mod stale;
@@ -27,6 +28,14 @@ pub enum Section {
     Cost,
     /// Complete and right call stacks, beside perf and framehop
     Stacks,
+    /// Converting, merging, comparing and showing 5 MB sample profiles, beside llvm-profdata
+    ProfilesSmall,
+    /// The same at 50 MB
+    ProfilesMedium,
+    /// The same at 500 MB
+    ProfilesLarge,
+    /// Merging 20 profiles of 50 MB
+    ProfilesFleet,
 }
 
 impl Section {
@@ -39,6 +48,10 @@ impl Section {
             Self::Accuracy => accuracy::run(bench),
             Self::Cost => cost::run(bench),
             Self::Stacks => stacks::run(bench),
+            Self::ProfilesSmall => profiles::run(bench, profiles::Size::Small),
+            Self::ProfilesMedium => profiles::run(bench, profiles::Size::Medium),
+            Self::ProfilesLarge => profiles::run(bench, profiles::Size::Large),
+            Self::ProfilesFleet => profiles::run(bench, profiles::Size::Fleet),
         }
     }
 }
