@@ -4,12 +4,16 @@ use std::mem;
 
 use indexmap::IndexMap;
 use indexmap::map::Entry;
-use rayon::prelude::*;
+
 use runahead_files::Printable;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::add::Adder;
-use crate::{Context, Inlinee, Kind, KindMismatch, Name, Names, Profile, ReadError, Samples};
+use crate::{
+    Context, Inlinee, Kind, KindMismatch, Name, Names, Profile, ReadError, Samples, parallel,
+};
+
+const RECORDS_PER_TASK: usize = 64;
 
 /// A function that was seen with two checksums, which means from two versions of its source.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -114,7 +118,7 @@ impl Merger {
             }
             adder.saturated
         };
-        self.saturated |= batches.par_iter_mut().map(adopt).reduce(|| false, |a, b| a | b);
+        self.saturated |= parallel::map(&mut batches, adopt).contains(&true);
 
         let mut known = Vec::new();
         for (context, samples) in batches.into_iter().flat_map(|batch| batch.records) {
@@ -156,13 +160,14 @@ impl Merger {
                 (mem::replace(sum, placeholder), additions)
             })
             .collect();
-        let add = |(sum, additions): &mut (Samples, &mut [(_, Samples)])| {
+        let add = |tasks: &mut [(Samples, &mut [(_, Samples)])]| {
             let mut adder = adder();
-            adder.add_all(sum, additions.iter_mut().map(|addition| mem::take(&mut addition.1)));
+            for (sum, additions) in tasks {
+                adder.add_all(sum, additions.iter_mut().map(|addition| mem::take(&mut addition.1)));
+            }
             adder.saturated
         };
-        self.saturated |=
-            tasks.par_iter_mut().with_min_len(32).map(add).reduce(|| false, |a, b| a | b);
+        self.saturated |= parallel::map(tasks.chunks_mut(RECORDS_PER_TASK), add).contains(&true);
         for (sum, additions) in tasks {
             *self.version_mut(additions[0].0) = sum;
         }
@@ -177,11 +182,15 @@ impl Merger {
             conflicts.extend(settle(first, rival, || context.display(names)));
         }
         if kind.probe_based {
-            let settle_all = |(context, samples): (&Context, &mut Samples)| {
-                settle_inlinees(context, samples, names)
+            let settle_all = |records: &mut [(&Context, &mut Samples)]| -> Vec<_> {
+                records
+                    .iter_mut()
+                    .flat_map(|(c, samples)| settle_inlinees(c, samples, names))
+                    .collect()
             };
-            let records: Vec<_> = functions.iter_mut().collect();
-            conflicts.par_extend(records.into_par_iter().flat_map_iter(settle_all));
+            let mut records: Vec<_> = functions.iter_mut().collect();
+            conflicts
+                .extend(parallel::map(records.chunks_mut(RECORDS_PER_TASK), settle_all).concat());
         }
         conflicts.sort_by(|a, b| b.dropped.1.cmp(&a.dropped.1).then(a.function.cmp(&b.function)));
         Merged { profile: self.profile, saturated: self.saturated, conflicts }

@@ -29,6 +29,7 @@ pub fn guid(name: &[u8]) -> u64 {
 
 /// The hash that `text` spells, if it does. No symbol is all digits, and one hash in 10^10 is
 /// shorter than this.
+#[inline]
 pub(crate) fn spelled_guid(text: &[u8]) -> Option<u64> {
     if text.len() < 10 || !matches!(text[0], b'1'..=b'9') {
         return None;

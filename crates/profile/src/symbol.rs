@@ -40,11 +40,6 @@ fn demangle_with(symbol: &[u8], options: &DemangleOptions) -> Option<String> {
         .then(|| Symbol::new(symbol).ok()?.demangle_with_options(options).ok())?
 }
 
-/// The C++ or Rust name that `symbol` encodes, if it is mangled.
-pub fn demangle(symbol: &[u8]) -> Option<String> {
-    demangle_with(symbol, &DemangleOptions::new())
-}
-
 /// Whether `query` is `symbol` as people type it: with or without suffixes, mangled or not, and
 /// with or without parameters. Demanglers differ in spacing, so that is ignored.
 pub fn answers_to(symbol: &[u8], query: &str) -> bool {

@@ -87,8 +87,8 @@ enum Pass {
     Pass1,
     Pass2,
     Pass3,
-    #[value(alias = "Pass4")]
-    PassLast,
+    #[value(name = "PassLast", alias = "Pass4")]
+    Last,
 }
 
 /// The flags for reading sample profiles.
@@ -115,7 +115,7 @@ impl ReadFlags {
             Some(Pass::Pass1) => DiscriminatorPass::Pass1,
             Some(Pass::Pass2) => DiscriminatorPass::Pass2,
             Some(Pass::Pass3) => DiscriminatorPass::Pass3,
-            Some(Pass::PassLast) | None => DiscriminatorPass::Last,
+            Some(Pass::Last) | None => DiscriminatorPass::Last,
         };
         Ok(ReadOptions { flow_sensitive: self.profile_isfs, pass, ..ReadOptions::default() })
     }

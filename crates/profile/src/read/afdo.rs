@@ -113,7 +113,7 @@ pub(super) fn read(data: &[u8], intake: &mut Intake) -> Result<(), ReadError> {
         let cutoffs = counter(cursor)? as usize;
         cursor.bytes(cutoffs.saturating_mul(4 + 2 * 8))?;
     }
-    let names = intake.resolve_table(&names(cursor, version)?);
+    let names = intake.resolve_table(names(cursor, version)?);
     section(cursor, FUNCTIONS)?;
     let mut functions = 0..word(cursor)?;
     intake.add_stream(&names, || {

@@ -3,7 +3,8 @@
 use runahead_files::{Cursor, Damage};
 
 use super::ReadError;
-use super::intake::{Intake, Spelling};
+use super::intake::Intake;
+use super::name_table::NameTable;
 use crate::format::binary::{RAW_MAGIC, VERSION};
 use crate::samples::{Keyed, deeper};
 use crate::{Cutoff, Inlinee, Line, Location, MAX_DEPTH, Name, Samples, Summary, Target};
@@ -66,19 +67,6 @@ pub(super) fn summary(cursor: &mut Cursor) -> Result<Summary, Damage> {
         functions: cursor.uleb()?,
         cutoffs: (0..cursor.count()?).map(|_| cutoff(cursor)).collect::<Result<_, Damage>>()?,
     })
-}
-
-/// A count, and that many names.
-pub(super) fn name_table<'a>(
-    cursor: &mut Cursor<'a>,
-    name: impl Fn(&mut Cursor<'a>) -> Result<Spelling<'a>, Damage>,
-) -> Result<Vec<Spelling<'a>>, Damage> {
-    let count = cursor.count()?;
-    let mut table = Vec::with_capacity(count);
-    for _ in 0..count {
-        table.push(name(cursor)?);
-    }
-    Ok(table)
 }
 
 pub(super) struct Decoder {
@@ -144,8 +132,7 @@ pub(super) fn read(data: &[u8], intake: &mut Intake) -> Result<(), ReadError> {
     let mut cursor = after_version(data)?;
     // Records run to the end of the file, so only this count shows a cut between two of them.
     let mut missing = summary(&mut cursor)?.functions;
-    let table = name_table(&mut cursor, |cursor| cursor.c_string().map(Spelling::Text))?;
-    let names = intake.resolve_table(&table);
+    let names = intake.resolve_table(NameTable::strings(&mut cursor)?.iter());
     let mut decoder = Decoder::new(names.len(), false);
     intake.add_stream(&names, || {
         if cursor.rest().is_empty() && missing == 0 {

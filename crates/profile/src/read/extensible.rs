@@ -7,8 +7,9 @@ use rayon::prelude::*;
 use runahead_files::{Cursor, Damage};
 
 use super::ReadError;
-use super::binary::{self, Decoder, descend, index, location, name_table, small};
+use super::binary::{self, Decoder, descend, index, location, small};
 use super::intake::{Intake, Records, Spelling, Wanted};
+use super::name_table::NameTable;
 use super::sections::{Section, table};
 use crate::format::section::*;
 use crate::merge::Batch;
@@ -65,17 +66,17 @@ pub(super) fn summary(data: &[u8]) -> Result<Option<Summary>, Damage> {
 
 /// The tables that give meaning to a record's key.
 struct Tables<'a> {
-    names: Vec<Spelling<'a>>,
+    names: NameTable<'a>,
     /// In a context-sensitive file, the section and where each context starts in it.
     contexts: Option<(&'a Part<'a>, Vec<usize>)>,
     metadata: Option<&'a Part<'a>>,
 }
 
-fn names<'a>(part: &'a Part) -> Result<Vec<Spelling<'a>>, Damage> {
+fn names<'a>(part: &'a Part) -> Result<NameTable<'a>, Damage> {
     part.whole(|cursor| match (part.section.has(MD5), part.section.has(FIXED_LENGTH)) {
-        (_, true) => name_table(cursor, |c| c.array().map(u64::from_le_bytes).map(Spelling::Hash)),
-        (true, _) => name_table(cursor, |c| c.uleb().map(Spelling::Hash)),
-        _ => name_table(cursor, |c| c.c_string().map(Spelling::Text)),
+        (_, true) => NameTable::fixed_hashes(cursor),
+        (true, _) => NameTable::hashes(cursor),
+        _ => NameTable::strings(cursor),
     })
 }
 
@@ -115,6 +116,7 @@ impl<'a> Tables<'a> {
         self.contexts.as_ref().map_or(self.names.len(), |(_, starts)| starts.len())
     }
 
+    #[inline]
     fn frames(&self, key: u32, mut visit: impl FnMut(Frame)) -> Result<(), Damage> {
         let Some((part, starts)) = &self.contexts else {
             visit(Frame { name: Name(key), location: Default::default() });
@@ -125,8 +127,8 @@ impl<'a> Tables<'a> {
 
     /// For each key, where its metadata starts, or 0.
     fn metadata_starts(&self) -> Result<Vec<usize>, Damage> {
+        let Some(part) = self.metadata else { return Ok(Vec::new()) };
         let mut starts = vec![0; self.keys()];
-        let Some(part) = self.metadata else { return Ok(starts) };
         part.whole(|cursor| {
             while !cursor.rest().is_empty() {
                 let key = index(cursor, starts.len())?;
@@ -178,7 +180,9 @@ impl Reader<'_> {
         if mem::replace(&mut self.seen[key as usize], true) {
             return Err(cursor.damage("a function has two records"));
         }
-        if let (Some(part), start @ 1..) = (tables.metadata, self.metadata_starts[key as usize]) {
+        if let Some(part) = tables.metadata
+            && let start @ 1.. = self.metadata_starts[key as usize]
+        {
             part.at(start, |cursor| tables.metadata(cursor, &part.section, Some(&mut samples), 0))?;
         }
         let (mut callers, mut last) = (Vec::new(), None);
@@ -195,23 +199,19 @@ impl Reader<'_> {
         wanted: &Wanted,
     ) -> Result<Records, Damage> {
         let tables = self.tables;
-        let wanted: Vec<_> = tables.names.iter().map(|&name| wanted.has(name)).collect();
-        let mut starts = Vec::new();
+        let wanted: Vec<_> = tables.names.iter().map(|name| wanted.has(name)).collect();
+        let (mut chosen, mut listed) = (Vec::new(), vec![false; tables.keys()]);
         offsets.whole(|cursor| {
             for _ in 0..cursor.count()? {
-                let (key, start) = (index(cursor, tables.keys())?, cursor.uleb()?);
-                starts.push((key, start as usize));
+                let (key, start) = (index(cursor, listed.len())?, cursor.uleb()?);
+                let mut is_wanted = false;
+                if !mem::replace(&mut listed[key as usize], true) {
+                    tables.frames(key, |frame| is_wanted |= wanted[frame.name.index()])?;
+                }
+                chosen.extend(is_wanted.then_some((start as usize, key)));
             }
             Ok(())
         })?;
-        let (mut chosen, mut listed) = (Vec::new(), vec![false; tables.keys()]);
-        for (key, start) in starts {
-            let mut is_wanted = false;
-            if !mem::replace(&mut listed[key as usize], true) {
-                tables.frames(key, |frame| is_wanted |= wanted[frame.name.index()])?;
-            }
-            chosen.extend(is_wanted.then_some((start, key)));
-        }
         chosen.sort_unstable();
         let mut end = 0;
         let read = |(start, key): (usize, u32)| {
@@ -228,7 +228,7 @@ impl Reader<'_> {
 }
 
 /// Adds a few records, and resolves only the names that they use.
-fn add_few(records: Records, table: &[Spelling], intake: &mut Intake) -> Result<(), ReadError> {
+fn add_few(records: Records, table: &NameTable, intake: &mut Intake) -> Result<(), ReadError> {
     let mut used = Vec::new();
     for (context, samples) in &records {
         used.extend(context.frames().map(|frame| frame.name));
@@ -237,9 +237,9 @@ fn add_few(records: Records, table: &[Spelling], intake: &mut Intake) -> Result<
             used.extend(samples.inlinees().iter().map(|inlinee| inlinee.name));
         });
     }
-    let spellings: Vec<_> = used.iter().map(|name| table[name.index()]).collect();
+    let spellings = used.iter().map(|name| table.get(name.index()));
     let mut names = vec![Name(0); table.len()];
-    for (local, name) in used.iter().zip(intake.resolve_table(&spellings)) {
+    for (local, name) in used.iter().zip(intake.resolve_table(spellings)) {
         names[local.index()] = name;
     }
     intake.add(vec![Batch { records, names: &names }])
@@ -282,7 +282,7 @@ pub(super) fn read(data: &[u8], intake: &mut Intake) -> Result<(), ReadError> {
             add_few(reader.wanted_records(profiles, offsets, wanted)?, &tables.names, intake)?;
             continue;
         }
-        let names = names.get_or_insert_with(|| intake.resolve_table(&tables.names));
+        let names = names.get_or_insert_with(|| intake.resolve_table(tables.names.iter()));
         let mut cursor = Cursor::new(&profiles.bytes);
         intake.add_stream(names, || {
             let record = (!cursor.rest().is_empty()).then(|| reader.record(&mut cursor));
@@ -295,7 +295,7 @@ pub(super) fn read(data: &[u8], intake: &mut Intake) -> Result<(), ReadError> {
                 || (!cursor.rest().is_empty()).then(|| cursor.c_string().map(Spelling::Text));
             std::iter::from_fn(next).collect()
         })?;
-        intake.add_symbols(&symbols);
+        intake.add_symbols(symbols);
     }
     Ok(())
 }

@@ -1,12 +1,11 @@
 //! What all readers share: resolving a file's names, choosing records, and adding them to a sum.
 
-use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 use super::{ReadError, ReadOptions};
 use crate::merge::Batch;
 use crate::names::{spelled_guid, text_hash};
-use crate::{Context, Kind, Merger, Name, Samples, Suffixes, canonical_name, guid};
+use crate::{Context, Kind, Merger, Name, Samples, Suffixes, canonical_name, guid, parallel};
 
 /// A name as a file has it.
 #[derive(Clone, Copy)]
@@ -22,7 +21,7 @@ pub(super) type Records = Vec<(Context, Samples)>;
 pub(super) struct Wanted<'a> {
     texts: FxHashSet<&'a [u8]>,
     hashes: FxHashSet<u64>,
-    /// A bit for each length of text, modulo 128, which spares hashing most of a name table.
+    /// A bit for each length of text, modulo 128.
     lengths: u128,
     any_decimal: bool,
 }
@@ -46,13 +45,24 @@ impl<'a> Wanted<'a> {
     }
 
     #[inline]
+    fn has_length(&self, text: &[u8]) -> bool {
+        self.lengths >> (text.len() % 128) & 1 != 0
+    }
+
+    #[inline]
     pub fn has(&self, name: Spelling) -> bool {
         match name {
             Spelling::Hash(hash) => self.hashes.contains(&hash),
+            // Most of a table is ruled out without a look at its text. A hash has at most 20 digits.
+            Spelling::Text(text)
+                if text.len() > 20 && !self.any_decimal && !self.has_length(text) =>
+            {
+                false
+            }
             Spelling::Text(text) => match spelled_guid(text) {
                 Some(hash) => self.hashes.contains(&hash),
                 None if self.any_decimal => self.hashes.contains(&guid(text)),
-                None => self.lengths >> (text.len() % 128) & 1 != 0 && self.texts.contains(text),
+                None => self.texts.contains(text),
             },
         }
     }
@@ -91,7 +101,7 @@ impl<'a> Intake<'a> {
             };
             table.iter().zip(hashes).map(find).collect()
         };
-        let found: Vec<Vec<Result<Name, u32>>> = tables.par_iter().map(find).collect();
+        let found: Vec<Vec<Result<Name, u32>>> = parallel::map(tables, find);
         let mut intern = |(&spelling, found): (&Spelling, Result<Name, u32>)| {
             found.unwrap_or_else(|hash| match spelling {
                 Spelling::Text(text) => names.intern_prehashed(text, hash),
@@ -105,12 +115,16 @@ impl<'a> Intake<'a> {
     }
 
     /// Resolves one large table.
-    pub fn resolve_table(&mut self, table: &[Spelling]) -> Vec<Name> {
+    pub fn resolve_table<'s>(
+        &mut self,
+        table: impl IntoIterator<Item = Spelling<'s>>,
+    ) -> Vec<Name> {
+        let table = Vec::from_iter(table);
         self.merger.profile.names.reserve(table.len());
         self.resolve(&Vec::from_iter(table.chunks(2048))).concat()
     }
 
-    pub fn add_symbols(&mut self, symbols: &[Spelling]) {
+    pub fn add_symbols(&mut self, symbols: Vec<Spelling>) {
         let symbols = self.resolve_table(symbols);
         self.merger.profile.symbols.extend(symbols);
     }

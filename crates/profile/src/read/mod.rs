@@ -5,6 +5,7 @@ mod binary;
 mod detect;
 mod extensible;
 mod intake;
+mod name_table;
 mod sections;
 mod text;
 

@@ -4,13 +4,14 @@ mod fields;
 mod parser;
 
 use memchr::memchr_iter;
-use rayon::prelude::*;
+
 use runahead_files::Printable;
 
 use self::parser::{Fault, Piece, Traits};
 use super::ReadError;
 use super::intake::Intake;
 use crate::merge::Batch;
+use crate::parallel;
 
 pub(crate) use fields::reads_back;
 
@@ -34,9 +35,9 @@ fn line_number(data: &[u8], offset: usize) -> usize {
 }
 
 fn explain(data: &[u8], Fault { offset, cause }: Fault) -> ReadError {
-    let start = data[offset..].iter().take_while(|&&byte| byte != b'\n').take(100);
+    let start = data[offset..].iter().take_while(|&&byte| byte != b'\n').take(60);
     let start = String::from_utf8_lossy(&Vec::from_iter(start.copied())).into_owned();
-    let cause = format!("{cause}\n  | {}", Printable(start.trim_end()));
+    let cause = format!("{cause}: `{}`", Printable(start.trim_end()));
     ReadError::Text { line: line_number(data, offset), cause }
 }
 
@@ -45,7 +46,7 @@ pub(super) fn read(data: &[u8], intake: &mut Intake) -> Result<(), ReadError> {
     let (mut traits, skip_flat) = (Traits::default(), intake.options.skip_flat);
     for round in pieces.chunks(PIECES_PER_THREAD * rayon::current_num_threads()) {
         let parsed: Vec<_> =
-            round.par_iter().map(|range| parser::parse(data, range.clone(), skip_flat)).collect();
+            parallel::map(round, |range| parser::parse(data, range.clone(), skip_flat));
         let parsed: Vec<Piece> =
             parsed.into_iter().collect::<Result<_, _>>().map_err(|fault| explain(data, fault))?;
         parsed.iter().for_each(|piece| traits.include(&piece.traits));

@@ -87,7 +87,7 @@ impl Flags {
         for (set, flag) in [
             (self.use_md5, "--use-md5"),
             (self.compress_all_sections, "--compress-all-sections"),
-            (self.gen_partial_profile, "--gen-partial-profile"),
+            (self.split_layout && format != Format::Text, "--split-layout"),
         ] {
             // Scripts for llvm-profdata pass these with any format, and it only warns.
             if set && format != Format::ExtBinary {
@@ -100,6 +100,7 @@ impl Flags {
     pub fn write(&self, profile: &mut Profile, output: &Path) -> Result<()> {
         profile.kind.partial |= self.gen_partial_profile;
         let format = self.format.format();
+        warn_of_losses(profile, format);
         let has_vtables =
             || format == Format::ExtBinary && profile.any(|samples| !samples.vtables().is_empty());
         let options = WriteOptions {
@@ -113,5 +114,23 @@ impl Flags {
             None | Some(0) => Ok(profile.write(out, options)?),
             Some(limit) => out.write_all(&profile.shrink_to(limit, options)?),
         })
+    }
+}
+
+/// Says what only the extensible binary could have held.
+fn warn_of_losses(profile: &Profile, format: Format) {
+    if format == Format::ExtBinary {
+        return;
+    }
+    let has_vtables = || profile.any(|samples| !samples.vtables().is_empty());
+    for (lost, what) in [
+        (!profile.symbols.is_empty(), "the symbol list"),
+        (profile.kind.partial, "the mark of a partial profile"),
+        (profile.kind.flow_sensitive, "the mark of flow-sensitive discriminators"),
+        (format != Format::Text && has_vtables(), "vtable counts"),
+    ] {
+        if lost {
+            eprintln!("runahead: warning: this format has no place for {what}; --extbinary has");
+        }
     }
 }
