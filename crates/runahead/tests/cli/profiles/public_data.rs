@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::Tools;
+use super::{Tools, assert_same};
 use crate::support::public_data;
 
 #[test]
@@ -14,11 +14,13 @@ fn every_public_profile_reads_and_writes_as_in_llvm() {
             let entry = entry.unwrap();
             let name = entry.file_name().into_string().unwrap();
             tools.0.write(&name, fs::read(entry.path()).unwrap());
-            tools.agree(&format!("merge -sample -text {name}"));
+            let expected = tools.llvm(&format!("merge -sample -text {name}"));
+            assert_same(&tools.ours(&format!("merge -sample -text {name}")), &expected, &name);
             // LLVM's summary wraps around where ours saturates.
             let saturates = tools.ours(&format!("show {name}")).contains(&u64::MAX.to_string());
             tools.agree(&format!("show -sample -detailed-summary={} {name}", !saturates));
-            tools.exchange(&name, "-extbinary");
+            tools.ours(&format!("merge -sample {name} -o ours"));
+            assert_same(&tools.llvm("merge -sample -text ours"), &expected, &name);
             checked += 1;
         }
     }
