@@ -1,0 +1,96 @@
+//! Gives up everything that a fault in the translator could hand to the guest.
+
+#![allow(unsafe_code)]
+
+use std::io;
+
+use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_JSET, BPF_K, BPF_LD, BPF_RET, BPF_W, sock_filter};
+use rustix::process::{DumpableBehavior, Gid, Resource, Rlimit, Uid};
+use rustix::thread::{CapabilitySet, CapabilitySets};
+
+const NOBODY: u32 = 65534;
+const MAX_ADDRESS_SPACE: u64 = 1 << 30;
+
+/// Waiting, telling the time, the allocator and leaving. None of these reaches outside the process.
+const ALLOWED: [libc::c_long; 10] = [
+    libc::SYS_futex,
+    libc::SYS_rt_sigreturn,
+    libc::SYS_restart_syscall,
+    libc::SYS_clock_gettime,
+    libc::SYS_getppid,
+    libc::SYS_brk,
+    libc::SYS_munmap,
+    libc::SYS_mremap,
+    libc::SYS_sigaltstack,
+    libc::SYS_exit_group,
+];
+
+pub fn confine() -> io::Result<()> {
+    drop_privileges()?;
+    for (resource, limit) in [(Resource::Core, 0), (Resource::As, MAX_ADDRESS_SPACE)] {
+        let limit = Some(rustix::process::getrlimit(resource).maximum.map_or(limit, |l| l.min(limit)));
+        rustix::process::setrlimit(resource, Rlimit { current: limit, maximum: limit })?;
+    }
+    let descriptors: Vec<i32> = std::fs::read_dir("/proc/self/fd")?
+        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+        .collect();
+    // It holds copies of the guest's memory, which must reach neither a debugger nor a core file.
+    rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+    // The filter allows no write, so the last chance to explain a failure is to try it on nothing.
+    install(&[statement(BPF_RET | BPF_K, libc::SECCOMP_RET_ALLOW)])
+        .map_err(|error| io::Error::other(format!("seccomp filters are refused here: {error}")))?;
+    for descriptor in descriptors {
+        // SAFETY: nothing in this process uses a descriptor from here on.
+        unsafe { libc::close(descriptor) };
+    }
+    install(&filter())
+}
+
+fn drop_privileges() -> io::Result<()> {
+    if rustix::process::geteuid().is_root() {
+        // These fail in a user namespace that maps no other id, where root has no rights outside.
+        let (user, group) = (Uid::from_raw(NOBODY), Gid::from_raw(NOBODY));
+        let _ = rustix::thread::set_thread_groups(&[]);
+        let _ = rustix::thread::set_thread_res_gid(group, group, group);
+        let _ = rustix::thread::set_thread_res_uid(user, user, user);
+    }
+    let none = CapabilitySet::empty();
+    let sets = CapabilitySets { effective: none, permitted: none, inheritable: none };
+    rustix::thread::set_capabilities(None, sets)?;
+    Ok(rustix::thread::set_no_new_privs(true)?)
+}
+
+fn filter() -> Vec<sock_filter> {
+    const X86_64: u32 = 0xc000_003e;
+    // Offsets in `struct seccomp_data`.
+    let [number, architecture, pc_low, pc_high, third_argument] =
+        [0, 4, 8, 12, 32].map(|offset| statement(BPF_LD | BPF_W | BPF_ABS, offset));
+    let allow = statement(BPF_RET | BPF_K, libc::SECCOMP_RET_ALLOW);
+    let kill = statement(BPF_RET | BPF_K, libc::SECCOMP_RET_KILL_PROCESS);
+    let test = |test: u32, k, jt, jf| sock_filter { jt, jf, ..statement(BPF_JMP | test | BPF_K, k) };
+
+    let mut filter = vec![architecture, test(BPF_JEQ, X86_64, 1, 0), kill];
+    // Translated code may make no call at all.
+    let arena = super::arena::START;
+    filter.extend([pc_high, test(BPF_JEQ, 0, 0, 3), pc_low, test(libc::BPF_JGE, arena, 0, 1), kill]);
+    filter.push(number);
+    for call in ALLOWED {
+        filter.extend([test(BPF_JEQ, call as u32, 0, 1), allow]);
+    }
+    filter.extend([test(BPF_JEQ, libc::SYS_mmap as u32, 0, 3), third_argument]);
+    filter.extend([test(BPF_JSET, libc::PROT_EXEC as u32, 1, 0), allow, kill]);
+    filter
+}
+
+fn statement(code: u32, k: u32) -> sock_filter {
+    sock_filter { code: code as u16, jt: 0, jf: 0, k }
+}
+
+fn install(filter: &[sock_filter]) -> io::Result<()> {
+    let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_ptr().cast_mut() };
+    // SAFETY: the program outlives the call, which only reads it.
+    match unsafe { libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER, &program) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}

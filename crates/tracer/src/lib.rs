@@ -1,0 +1,22 @@
+//! The threads, stops and memory of live processes.
+//!
+//! A thread is traced only for the length of one stop. In between, nothing is attached to it, so
+//! signals, job control, set-user-id programs and debuggers work as they do alone.
+
+#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+
+mod launch;
+mod maps;
+mod memory;
+pub mod procfs;
+mod refusal;
+pub mod scheduling;
+pub mod signals;
+mod stop;
+
+pub use launch::{Launched, end_like};
+pub use maps::Region;
+pub use memory::Memory;
+pub use procfs::Thread;
+pub use refusal::{Refusal, check_access};
+pub use stop::{Missed, Registers, Stopped, Stopper};

@@ -1,0 +1,154 @@
+//! What `/proc` says about threads. Any of them may end at any time, so failure means "gone".
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use bstr::ByteSlice;
+
+/// A thread, by the ids that it has in our pid namespace.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Thread {
+    /// The id of its process, which is that of the first thread.
+    pub process: u32,
+    /// Its own id.
+    pub id: u32,
+}
+
+/// From `stat`.
+#[derive(Debug, Clone, Copy)]
+pub struct Stat {
+    state: u8,
+    flags: u32,
+    /// When it started, in clock ticks since boot. This tells apart threads that had the same id.
+    pub start: u64,
+}
+
+impl Stat {
+    /// It is on a CPU or waits for one.
+    pub fn is_runnable(&self) -> bool {
+        self.state == b'R'
+    }
+
+    /// It has ended, and waits for its parent.
+    pub fn is_zombie(&self) -> bool {
+        self.state == b'Z'
+    }
+
+    /// It was forked, and has not yet started a program of its own.
+    pub fn is_fork(&self) -> bool {
+        const PF_FORKNOEXEC: u32 = 0x40;
+        self.flags & PF_FORKNOEXEC != 0
+    }
+}
+
+/// From `schedstat`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Schedule {
+    /// The time on a CPU.
+    pub running: Duration,
+    /// The time spent waiting for one.
+    pub waiting: Duration,
+    /// How often it was given one.
+    pub turns: u64,
+}
+
+/// A `status` or `fdinfo` file.
+pub struct Fields(Vec<u8>);
+
+impl Fields {
+    /// The first word of the field `name`, as a number in this base.
+    pub fn number(&self, name: &str, radix: u32) -> Option<u64> {
+        let value = |line| <[u8]>::strip_prefix(line, name.as_bytes())?.strip_prefix(b":");
+        let word = self.0.lines().find_map(value)?.fields_with(char::is_whitespace).next()?;
+        u64::from_str_radix(word.to_str().ok()?, radix).ok()
+    }
+
+    /// Whether `signal` is in the set `name`, such as `SigPnd`.
+    pub fn has_signal(&self, name: &str, signal: i32) -> bool {
+        self.number(name, 16).is_some_and(|set| set >> (signal - 1) & 1 == 1)
+    }
+}
+
+impl Thread {
+    /// The first thread of a process.
+    pub fn leader(process: u32) -> Self {
+        Self { process, id: process }
+    }
+
+    /// The path of one of its files.
+    pub fn path(&self, name: &str) -> PathBuf {
+        format!("/proc/{}/task/{}/{name}", self.process, self.id).into()
+    }
+
+    /// Its state.
+    pub fn stat(&self) -> Option<Stat> {
+        let text = read(self.path("stat"))?;
+        // The name before these may hold spaces and brackets.
+        let mut fields = text[text.rfind_byte(b')')? + 1..].to_str().ok()?.split_ascii_whitespace();
+        Some(Stat {
+            state: *fields.next()?.as_bytes().first()?,
+            flags: fields.nth(5)?.parse().ok()?,
+            start: fields.nth(12)?.parse().ok()?,
+        })
+    }
+
+    /// What the scheduler gave it. Not every kernel keeps this.
+    pub fn schedule(&self) -> Option<Schedule> {
+        let [running, waiting, turns] = numbers(&read(self.path("schedstat"))?).try_into().ok()?;
+        let [running, waiting] = [running, waiting].map(Duration::from_nanos);
+        Some(Schedule { running, waiting, turns })
+    }
+
+    /// Its `status`.
+    pub fn status(&self) -> Option<Fields> {
+        read(self.path("status")).map(Fields)
+    }
+
+    /// The `fdinfo` of one of its descriptors.
+    pub fn descriptor(&self, number: i32) -> Option<Fields> {
+        read(self.path(&format!("fdinfo/{number}"))).map(Fields)
+    }
+
+    /// The processes that it started or adopted.
+    pub fn children(&self) -> Vec<u32> {
+        numbers(&read(self.path("children")).unwrap_or_default())
+    }
+
+    /// The number of the system call that it is blocked in.
+    pub fn blocked_in(&self) -> Option<i64> {
+        numbers(&read(self.path("syscall"))?).first().copied()
+    }
+}
+
+/// The threads of a process.
+pub fn threads(process: u32) -> impl Iterator<Item = Thread> {
+    let entries = fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten();
+    entries.filter_map(move |entry| {
+        Some(Thread { process, id: entry.ok()?.file_name().to_str()?.parse().ok()? })
+    })
+}
+
+/// How many threads of the whole machine are runnable now, the caller included.
+pub fn runnable_threads() -> Option<usize> {
+    let text = read("/proc/loadavg".into())?;
+    text.to_str().ok()?.split([' ', '/']).nth(3)?.parse().ok()
+}
+
+/// A number under `/proc/sys`.
+pub fn setting(name: &str) -> Option<i64> {
+    numbers(&read(format!("/proc/sys/{name}").into())?).first().copied()
+}
+
+/// These files report a size of 0, which would make `fs::read` start with tiny reads.
+fn read(path: PathBuf) -> Option<Vec<u8>> {
+    let mut text = Vec::with_capacity(2048);
+    File::open(path).ok()?.take(u64::MAX).read_to_end(&mut text).ok()?;
+    Some(text)
+}
+
+/// The decimal numbers that `text` starts with.
+fn numbers<T: std::str::FromStr>(text: &[u8]) -> Vec<T> {
+    text.fields_with(char::is_whitespace).map_while(|word| word.to_str().ok()?.parse().ok()).collect()
+}
