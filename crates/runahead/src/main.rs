@@ -23,6 +23,9 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    if let Some(code) = commands::record::serve_if_worker() {
+        return code;
+    }
     let result = runahead_optimize::wrapper::run_if_wrapping().unwrap_or_else(|| {
         Cli::parse_from(spelling::normalize(&Cli::command(), env::args_os())).command.run()
     });

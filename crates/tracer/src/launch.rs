@@ -8,10 +8,15 @@ use std::process::{Command, ExitCode, ExitStatus};
 
 use rustix::process::{self, Pid, Resource, Rlimit, WaitId, WaitIdOptions, WaitOptions};
 
+use crate::Thread;
+use crate::bystander::Bystander;
 use crate::signals::{self, Signal, Signals};
 
 /// A command that we started.
-pub struct Launched(Pid);
+pub struct Launched {
+    process: Pid,
+    bystander: Bystander,
+}
 
 impl Launched {
     /// Starts `command`, and adopts the daemons that it leaves, so that they stay our descendants.
@@ -26,44 +31,68 @@ impl Launched {
                 Ok(())
             })
         };
-        Ok(Self(Pid::from_child(&command.spawn()?)))
+        let bystander = Bystander::start()?;
+        Ok(Self { process: Pid::from_child(&command.spawn()?), bystander })
     }
 
     /// Its process id.
     pub fn id(&self) -> u32 {
-        self.0.as_raw_pid() as u32
+        self.process.as_raw_pid() as u32
     }
 
     /// Its status, if it has ended.
     pub fn poll(&self) -> io::Result<Option<ExitStatus>> {
-        // Looking without collecting leaves a tracing thread its stops.
-        let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-        let change = process::waitid(WaitId::Pid(self.0), options)?;
-        if !change.is_some_and(|change| change.exited() || change.killed() || change.dumped()) {
-            return Ok(None);
-        }
-        let status = process::waitpid(Some(self.0), WaitOptions::empty())?;
-        Ok(status.map(|(_, status)| ExitStatus::from_raw(status.as_raw())))
+        collect(self.process)
     }
 
     /// Whether job control has stopped it.
     pub fn is_stopped(&self) -> bool {
         let options = WaitIdOptions::STOPPED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-        matches!(process::waitid(WaitId::Pid(self.0), options), Ok(Some(change)) if change.stopped())
+        matches!(process::waitid(WaitId::Pid(self.process), options), Ok(Some(change)) if change.stopped())
     }
 
-    /// Sends it a signal that was meant for it and reached us.
-    pub fn forward(&self, signal: Signal) {
-        // SAFETY: the id is that of our own child, which is not yet collected.
-        unsafe { libc::kill(self.0.as_raw_pid(), signal.number) };
-    }
-
-    /// Collects an adopted process that has ended.
-    pub fn collect_orphan(&self, orphan: u32) {
-        if let Some(orphan) = Pid::from_raw(orphan as i32).filter(|&orphan| orphan != self.0) {
-            let _ = process::waitpid(Some(orphan), WaitOptions::NOHANG);
+    /// Sends it a signal that was meant for it and reached only us.
+    pub fn forward(&mut self, signal: Signal) {
+        if !self.bystander.has_got(signal.number) && signal.sender != Some(self.id()) {
+            self.send(signal.number);
         }
     }
+
+    /// Continues it, unless that has been done.
+    pub fn wake(&self) {
+        if self.is_stopped() {
+            self.send(libc::SIGCONT);
+        }
+    }
+
+    /// The processes that we have adopted and that still run. Those that have ended are collected.
+    pub fn orphans(&self, is_helper: impl Fn(u32) -> bool) -> Vec<u32> {
+        let mut children = Thread::leader(std::process::id()).children();
+        children.retain(|&child| {
+            let is_orphan = ![self.id(), self.bystander.id()].contains(&child) && !is_helper(child);
+            is_orphan
+                && Pid::from_raw(child as i32)
+                    .is_some_and(|child| matches!(collect(child), Ok(None)))
+        });
+        children
+    }
+
+    fn send(&self, signal: i32) {
+        // SAFETY: the id is that of our own child, which is not yet collected.
+        unsafe { libc::kill(self.process.as_raw_pid(), signal) };
+    }
+}
+
+/// The status of a child, if it has ended.
+fn collect(child: Pid) -> io::Result<Option<ExitStatus>> {
+    // Looking first leaves a tracing thread its stops, which any wait would report.
+    let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    let change = process::waitid(WaitId::Pid(child), options)?;
+    if !change.is_some_and(|change| change.exited() || change.killed() || change.dumped()) {
+        return Ok(None);
+    }
+    let status = process::waitpid(Some(child), WaitOptions::empty())?;
+    Ok(status.map(|(_, status)| ExitStatus::from_raw(status.as_raw())))
 }
 
 /// Ends as a command did: by the same signal, or else with the code that this returns.

@@ -5,6 +5,7 @@
 
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
+mod bystander;
 mod launch;
 mod maps;
 mod memory;
@@ -18,5 +19,5 @@ pub use launch::{Launched, end_like};
 pub use maps::Region;
 pub use memory::Memory;
 pub use procfs::Thread;
-pub use refusal::{Refusal, check_access};
+pub use refusal::{Refusal, check_access, check_own_children};
 pub use stop::{Missed, Registers, Stopped, Stopper};

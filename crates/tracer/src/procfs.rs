@@ -150,5 +150,7 @@ fn read(path: PathBuf) -> Option<Vec<u8>> {
 
 /// The decimal numbers that `text` starts with.
 fn numbers<T: std::str::FromStr>(text: &[u8]) -> Vec<T> {
-    text.fields_with(char::is_whitespace).map_while(|word| word.to_str().ok()?.parse().ok()).collect()
+    text.fields_with(char::is_whitespace)
+        .map_while(|word| word.to_str().ok()?.parse().ok())
+        .collect()
 }

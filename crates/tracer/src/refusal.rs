@@ -2,18 +2,25 @@
 
 use std::io;
 
+use crate::bystander::Bystander;
 use crate::procfs::{self, Thread};
 use crate::stop::ptrace;
 
-/// The reason that the kernel does not let us trace a process.
+/// The reason that a process cannot be sampled.
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs)]
 pub enum Refusal {
     #[error("there is no process {0}; check the id with `ps`")]
     NoSuchProcess(u32),
-    #[error("process {process} is already traced by process {tracer}; end that debugger or tracer first")]
+    #[error("process {0} runs 32-bit code; build it for x86-64 to record it")]
+    Not64Bit(u32),
+    #[error(
+        "process {process} is already traced by process {tracer}; end that debugger or tracer first"
+    )]
     AlreadyTraced { process: u32, tracer: u64 },
-    #[error("process {process} belongs to user {user}; record as that user, or with CAP_SYS_PTRACE")]
+    #[error(
+        "process {process} belongs to user {user}; record as that user, or with CAP_SYS_PTRACE"
+    )]
     AnotherUser { process: u32, user: u64 },
     #[error(
         "process {0} is set-user-id or has made itself undumpable; record as root, or with CAP_SYS_PTRACE"
@@ -50,6 +57,12 @@ pub fn check_access(process: u32) -> Result<(), Refusal> {
     seized.expect("seizing does not panic").map_err(|error| Refusal::explain(thread, error))
 }
 
+/// Tells whether a command that we start could be traced, by trying it on an idle child.
+pub fn check_own_children() -> Result<(), Refusal> {
+    let child = Bystander::start().map_err(|error| Refusal::Other(std::process::id(), error))?;
+    check_access(child.id())
+}
+
 impl Refusal {
     pub(crate) fn explain(thread: Thread, error: io::Error) -> Self {
         let process = thread.process;
@@ -58,7 +71,9 @@ impl Refusal {
             return Self::NoSuchProcess(process);
         };
         let us = rustix::process::getuid().as_raw();
-        let owner = |path: std::path::PathBuf| Some(std::os::unix::fs::MetadataExt::uid(&path.metadata().ok()?));
+        let owner = |path: std::path::PathBuf| {
+            Some(std::os::unix::fs::MetadataExt::uid(&path.metadata().ok()?))
+        };
         // Without a filter, a request for no thread at all fails for that reason.
         if let Err(error) = ptrace::seize(0)
             && error.raw_os_error() != Some(libc::ESRCH)
@@ -81,6 +96,7 @@ impl Refusal {
     pub fn name(&self) -> &'static str {
         match self {
             Self::NoSuchProcess(_) => "thread ended",
+            Self::Not64Bit(_) => "32-bit process",
             Self::AlreadyTraced { .. } => "traced by another program",
             Self::AnotherUser { .. } | Self::NotDumpable(_) => "set-user-id or undumpable process",
             _ => "tracing refused",

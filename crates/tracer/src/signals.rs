@@ -73,7 +73,10 @@ impl Signals {
         // If it were ignored, the command's status would be lost.
         set_ignored(libc::SIGCHLD, false);
         let taken = set_of(TAKEN.into_iter().filter(|&signal| !is_ignored(signal)));
-        Self { taken, inherited: Inherited { mask: change_mask(libc::SIG_BLOCK, &taken), is_sigchld_ignored } }
+        Self {
+            taken,
+            inherited: Inherited { mask: change_mask(libc::SIG_BLOCK, &taken), is_sigchld_ignored },
+        }
     }
 
     /// Waits for the next signal, at most for `patience`.
@@ -83,7 +86,10 @@ impl Signals {
         unsafe {
             let mut info: libc::siginfo_t = std::mem::zeroed();
             let number = libc::sigtimedwait(&self.taken, &mut info, &timeout);
-            (number > 0).then(|| Signal { number, sender: (info.si_code <= 0).then(|| info.si_pid() as u32) })
+            (number > 0).then(|| Signal {
+                number,
+                sender: (info.si_code <= 0).then(|| info.si_pid() as u32),
+            })
         }
     }
 
@@ -143,7 +149,8 @@ fn is_ignored(signal: i32) -> bool {
     // SAFETY: all zeros is a valid `sigaction`, and the call only fills it.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal, ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+        libc::sigaction(signal, ptr::null(), &mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
     }
 }
 

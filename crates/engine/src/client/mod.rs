@@ -161,9 +161,12 @@ impl Engine {
     pub fn trace(&mut self, memory: &mut impl PageSource) -> Result<Option<Trace<'_>>, Error> {
         let Channel { answer, pages, used, .. } = &*self.channel;
         let was_used = |slot: usize| used[slot].load(Relaxed) != 0;
-        self.predictor.learn(self.served.iter().filter(|page| was_used(page.1.0)).map(
-            |(&address, &(slot, _))| (address, slot),
-        ));
+        self.predictor.learn(
+            self.served
+                .iter()
+                .filter(|page| was_used(page.1.0))
+                .map(|(&address, &(slot, _))| (address, slot)),
+        );
         let end = *End::ALL.get(usize::from(answer.end.load(Relaxed))).ok_or(Error::Lost)?;
         self.is_full = end == End::CacheFull;
 

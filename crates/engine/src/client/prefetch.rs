@@ -32,9 +32,11 @@ impl Predictor {
             *page = Use { bursts: page.bursts | 0x80, rank };
         }
         self.guesses.clear();
-        let recurring = self.history.iter().filter(|page| page.1.bursts > 0x40 || page.1.count() > 1);
+        let recurring =
+            self.history.iter().filter(|page| page.1.bursts > 0x40 || page.1.count() > 1);
         self.guesses.extend(recurring.map(|(&address, &page)| (address, page)));
-        self.guesses.sort_unstable_by_key(|(_, page)| (!page.is_likely(), 8 - page.count(), page.rank));
+        self.guesses
+            .sort_unstable_by_key(|(_, page)| (!page.is_likely(), 8 - page.count(), page.rank));
         self.guesses.truncate(MAX_GUESSES);
     }
 

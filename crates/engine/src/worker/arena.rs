@@ -133,7 +133,8 @@ impl Arena {
             action.sa_sigaction = on_trap as *const () as usize;
             action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK;
             let mut blocked = action.sa_mask;
-            let mut failed = libc::sigfillset(&mut blocked) | libc::sigaltstack(&stack, ptr::null_mut());
+            let mut failed =
+                libc::sigfillset(&mut blocked) | libc::sigaltstack(&stack, ptr::null_mut());
             for signal in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL] {
                 failed |= libc::sigaction(signal, &action, ptr::null_mut());
                 failed |= libc::sigdelset(&mut blocked, signal);

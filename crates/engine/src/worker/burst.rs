@@ -60,7 +60,8 @@ impl<'a> Machine<'a> {
         answer.run_nanoseconds.store(self.run_time.as_nanos() as u64, Relaxed);
         let mut has_state = self.is_between_segments && !self.has_assumed;
         if end == End::Full
-            && let Some(useful) = spin::steps_before_spinning(self, &log.0[Channel::log_start(limit)..])
+            && let Some(useful) =
+                spin::steps_before_spinning(self, &log.0[Channel::log_start(limit)..])
         {
             (steps, end, has_state) = (useful, End::Spinning, false);
         }

@@ -9,10 +9,9 @@ use rustix::process::{DumpableBehavior, Gid, Resource, Rlimit, Uid};
 use rustix::thread::{CapabilitySet, CapabilitySets};
 
 const NOBODY: u32 = 65534;
-const MAX_ADDRESS_SPACE: u64 = 1 << 30;
 
 /// Waiting, telling the time, the allocator and leaving. None of these reaches outside the process.
-const ALLOWED: [libc::c_long; 10] = [
+const ALLOWED: [libc::c_long; 11] = [
     libc::SYS_futex,
     libc::SYS_rt_sigreturn,
     libc::SYS_restart_syscall,
@@ -21,16 +20,14 @@ const ALLOWED: [libc::c_long; 10] = [
     libc::SYS_brk,
     libc::SYS_munmap,
     libc::SYS_mremap,
+    libc::SYS_madvise,
     libc::SYS_sigaltstack,
     libc::SYS_exit_group,
 ];
 
 pub fn confine() -> io::Result<()> {
     drop_privileges()?;
-    for (resource, limit) in [(Resource::Core, 0), (Resource::As, MAX_ADDRESS_SPACE)] {
-        let limit = Some(rustix::process::getrlimit(resource).maximum.map_or(limit, |l| l.min(limit)));
-        rustix::process::setrlimit(resource, Rlimit { current: limit, maximum: limit })?;
-    }
+    rustix::process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
     let descriptors: Vec<i32> = std::fs::read_dir("/proc/self/fd")?
         .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
         .collect();
@@ -67,18 +64,30 @@ fn filter() -> Vec<sock_filter> {
         [0, 4, 8, 12, 32].map(|offset| statement(BPF_LD | BPF_W | BPF_ABS, offset));
     let allow = statement(BPF_RET | BPF_K, libc::SECCOMP_RET_ALLOW);
     let kill = statement(BPF_RET | BPF_K, libc::SECCOMP_RET_KILL_PROCESS);
-    let test = |test: u32, k, jt, jf| sock_filter { jt, jf, ..statement(BPF_JMP | test | BPF_K, k) };
+    let test =
+        |test: u32, k, jt, jf| sock_filter { jt, jf, ..statement(BPF_JMP | test | BPF_K, k) };
 
     let mut filter = vec![architecture, test(BPF_JEQ, X86_64, 1, 0), kill];
     // Translated code may make no call at all.
     let arena = super::arena::START;
-    filter.extend([pc_high, test(BPF_JEQ, 0, 0, 3), pc_low, test(libc::BPF_JGE, arena, 0, 1), kill]);
+    filter.extend([
+        pc_high,
+        test(BPF_JEQ, 0, 0, 3),
+        pc_low,
+        test(libc::BPF_JGE, arena, 0, 1),
+        kill,
+    ]);
     filter.push(number);
     for call in ALLOWED {
         filter.extend([test(BPF_JEQ, call as u32, 0, 1), allow]);
     }
-    filter.extend([test(BPF_JEQ, libc::SYS_mmap as u32, 0, 3), third_argument]);
-    filter.extend([test(BPF_JSET, libc::PROT_EXEC as u32, 1, 0), allow, kill]);
+    filter.extend([
+        test(BPF_JEQ, libc::SYS_mmap as u32, 1, 0),
+        test(BPF_JEQ, libc::SYS_mprotect as u32, 0, 3),
+    ]);
+    filter.extend([third_argument, test(BPF_JSET, libc::PROT_EXEC as u32, 1, 0), allow]);
+    // An allocator may try other calls, and does without them.
+    filter.push(statement(BPF_RET | BPF_K, libc::SECCOMP_RET_ERRNO | libc::EPERM as u32));
     filter
 }
 

@@ -30,7 +30,9 @@ pub fn run(
         Kind::Vectored => vectored(instruction, state, memory),
         Kind::Cpuid => {
             let leaf = __cpuid_count(state.general[RAX] as u32, state.general[RCX] as u32);
-            for (register, value) in [(RAX, leaf.eax), (RBX, leaf.ebx), (RCX, leaf.ecx), (RDX, leaf.edx)] {
+            for (register, value) in
+                [(RAX, leaf.eax), (RBX, leaf.ebx), (RCX, leaf.ecx), (RDX, leaf.edx)]
+            {
                 state.general[register] = value.into();
             }
             Ok(())
@@ -39,7 +41,12 @@ pub fn run(
 }
 
 /// The address of an operand, or of one element of a vectored one.
-fn address(instruction: &Instruction, operand: u32, element: usize, state: &CpuState) -> Result<u64, End> {
+fn address(
+    instruction: &Instruction,
+    operand: u32,
+    element: usize,
+    state: &CpuState,
+) -> Result<u64, End> {
     let value = |register: Register, element: usize, size: usize| match register {
         Register::FS => Some(state.fs_base),
         Register::GS => Some(state.gs_base),
@@ -54,7 +61,11 @@ fn integer(bytes: &[u8]) -> u64 {
     bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte))
 }
 
-fn string(instruction: &Instruction, state: &mut CpuState, memory: &mut Memory<'_>) -> Result<(), End> {
+fn string(
+    instruction: &Instruction,
+    state: &mut CpuState,
+    memory: &mut Memory<'_>,
+) -> Result<(), End> {
     let size = instruction.memory_size().size();
     let operands = [instruction.op0_kind(), instruction.op1_kind()];
     let repeats = instruction.has_rep_prefix() || instruction.has_repne_prefix();
@@ -80,7 +91,9 @@ fn string(instruction: &Instruction, state: &mut CpuState, memory: &mut Memory<'
                 let value = state.general[RAX].to_le_bytes();
                 match size {
                     1 => bytes.fill(value[0]),
-                    _ => bytes.chunks_mut(size).for_each(|slot| slot.copy_from_slice(&value[..size])),
+                    _ => {
+                        bytes.chunks_mut(size).for_each(|slot| slot.copy_from_slice(&value[..size]))
+                    }
                 }
                 Ok(())
             }
@@ -129,7 +142,11 @@ fn comparison_flags(left: u64, right: u64, size: usize) -> u64 {
         | sign((left ^ right) & (left ^ difference)) << 11
 }
 
-fn bit_test(instruction: &Instruction, state: &mut CpuState, memory: &mut Memory<'_>) -> Result<(), End> {
+fn bit_test(
+    instruction: &Instruction,
+    state: &mut CpuState,
+    memory: &mut Memory<'_>,
+) -> Result<(), End> {
     let register = instruction.op1_register();
     let unused = 64 - 8 * register.size();
     let bit = (state.general[register.full_register().number()] << unused) as i64 >> unused;
@@ -146,14 +163,19 @@ fn bit_test(instruction: &Instruction, state: &mut CpuState, memory: &mut Memory
     memory.write(place, &mut byte)
 }
 
-fn vectored(instruction: &Instruction, state: &mut CpuState, memory: &mut Memory<'_>) -> Result<(), End> {
+fn vectored(
+    instruction: &Instruction,
+    state: &mut CpuState,
+    memory: &mut Memory<'_>,
+) -> Result<(), End> {
     let gathers = instruction.op0_kind() == OpKind::Register;
     let data = instruction.op_register(u32::from(!gathers));
     let size = instruction.memory_size().size();
     let index_size = if instruction.is_vsib64() { 8 } else { 4 };
     let elements = (data.size() / size).min(instruction.memory_index().size() / index_size);
     // AVX2 keeps the mask in the sign bits of a third operand.
-    let mask = if instruction.has_op_mask() { instruction.op_mask() } else { instruction.op2_register() };
+    let mask =
+        if instruction.has_op_mask() { instruction.op_mask() } else { instruction.op2_register() };
     let is_selected = |element: usize| match mask.is_k() {
         true => state.mask(mask.number()) >> element & 1 == 1,
         false => state.vector(mask.number())[(element + 1) * size - 1] >> 7 == 1,

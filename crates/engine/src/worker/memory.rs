@@ -127,7 +127,12 @@ impl<'a> Memory<'a> {
     }
 
     /// Copies code from `address` to the end of `bytes` or of its page, and gives the length.
-    pub fn read_code(&mut self, arena: &mut Arena, address: u64, bytes: &mut [u8]) -> Result<usize, End> {
+    pub fn read_code(
+        &mut self,
+        arena: &mut Arena,
+        address: u64,
+        bytes: &mut [u8],
+    ) -> Result<usize, End> {
         let (page, offset) = (page_of(address), address as usize % PAGE_SIZE);
         let copy = self.copy(page)?;
         if !copy.rights.allow(Rights::EXECUTE) {
@@ -202,7 +207,8 @@ impl<'a> Memory<'a> {
             if served() > known {
                 for slot in known..served() {
                     let label = channel.labels[slot].load(Relaxed);
-                    self.copies.insert(page_of(label), Served { slot, rights: Rights(label as u8) });
+                    self.copies
+                        .insert(page_of(label), Served { slot, rights: Rights(label as u8) });
                 }
             } else if known == MAX_PAGES {
                 return Err(End::PageLimit);

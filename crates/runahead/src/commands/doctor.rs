@@ -34,6 +34,26 @@ fn tool(name: &'static str, fix: &str) -> Finding {
 }
 
 pub fn run() -> Result<ExitCode> {
+    let machine = super::record::check_machine();
+    let mut recording = vec![Finding {
+        subject: "record",
+        state: match &machine {
+            Ok(_) => Ok("this CPU and kernel can run it".to_owned()),
+            Err(error) => Err(format!("{error:#}")),
+        },
+    }];
+    if let Ok(refusal) = &machine {
+        let state = refusal.as_ref().map_or(
+            Ok("threads stop only in their own code".to_owned()),
+            |cause| {
+                Err(format!(
+                    "{cause}, so system calls are repaired after stops; to avoid that, allow \
+                 perf_event_open and set kernel.perf_event_paranoid to 2"
+                ))
+            },
+        );
+        recording.push(Finding { subject: "perf_event", state });
+    }
     let compilers = [
         compiler("clang", "install it for the largest gains in C and C++"),
         compiler("gcc", "install it or clang for C and C++"),
@@ -44,7 +64,9 @@ pub fn run() -> Result<ExitCode> {
         tool("llvm-bolt", "install LLVM's bolt package for --bolt"),
     ];
     let mut out = io::stdout().lock();
-    for (title, findings) in [("Compilers", &compilers[..]), ("Optional tools", &extras)] {
+    for (title, findings) in
+        [("Recording", &recording[..]), ("Compilers", &compilers), ("Optional tools", &extras)]
+    {
         writeln!(out, "{title}")?;
         for Finding { subject, state } in findings {
             let (mark, text) =
@@ -52,6 +74,6 @@ pub fn run() -> Result<ExitCode> {
             writeln!(out, "  {mark}  {subject:<12}{}", Printable(text))?;
         }
     }
-    let is_ready = compilers.iter().any(|finding| finding.state.is_ok());
+    let is_ready = machine.is_ok() && compilers.iter().any(|finding| finding.state.is_ok());
     Ok(if is_ready { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

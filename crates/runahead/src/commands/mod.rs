@@ -9,6 +9,7 @@ mod merge;
 mod optimize;
 mod overlap;
 mod probes;
+pub mod record;
 mod show;
 
 use std::process::ExitCode;
@@ -27,6 +28,8 @@ pub enum Command {
     Check(check::Args),
     /// Say what this machine allows, and how to fix what it lacks
     Doctor,
+    /// Sample a command or a running process into a recording
+    Record(record::Args),
     /// Turn recordings into the profile that a compiler reads
     Gen(Box<generate::Args>),
     /// Write a recording in another tool's format
@@ -49,6 +52,7 @@ impl Command {
             Self::Flags(args) => flags::run(args)?,
             Self::Check(args) => check::run(args)?,
             Self::Doctor => return doctor::run(),
+            Self::Record(args) => return record::run(args),
             Self::Gen(args) => generate::run(*args)?,
             Self::Export(args) => export::run(args)?,
             Self::Probes(args) => probes::run(args)?,

@@ -25,8 +25,6 @@ const PATIENCE: Duration = Duration::from_millis(500);
 pub enum Missed {
     /// It went to sleep, stayed in the kernel, or was stopped by job control.
     NotRunning,
-    /// It runs 32-bit code.
-    Not64Bit,
     /// It cannot be traced, or has ended.
     Refused(Refusal),
 }
@@ -61,7 +59,8 @@ impl Stopper {
     /// Call this on a new thread, and let that end soon after a failure: the target may still be
     /// traced, and only the end of its tracer releases it without waking it.
     pub fn stop(&self, thread: Thread, spin: Duration) -> Result<Stopped, Missed> {
-        ptrace::seize(thread.id).map_err(|error| Missed::Refused(Refusal::explain(thread, error)))?;
+        ptrace::seize(thread.id)
+            .map_err(|error| Missed::Refused(Refusal::explain(thread, error)))?;
         // Sending `SIGSTOP` would discard a waiting `SIGCONT`.
         let has_sigcont = || is_pending(thread, libc::SIGCONT);
         let has_clock = self.own_clock.is_ok() && !has_sigcont();
@@ -74,7 +73,7 @@ impl Stopper {
         let mut stopped = Stopped::wait(thread, clock, spin)?;
         let registers = ptrace::registers(stopped.thread.id)?;
         if !is_64_bit(&registers) {
-            return Err(Missed::Not64Bit);
+            return Err(Missed::Refused(Refusal::Not64Bit(thread.process)));
         }
         if registers.orig_rax as i64 >= 0 {
             stopped.repair(&registers)?;
@@ -122,7 +121,9 @@ impl Stopped {
                         is_given_up = true;
                         clock.silence();
                         // In this order, since a signal goes from pending to a stop in one step.
-                        if !is_pending(thread, libc::SIGSTOP) && ptrace::peek(Some(Duration::ZERO)) == Event::Timeout {
+                        if !is_pending(thread, libc::SIGSTOP)
+                            && ptrace::peek(Some(Duration::ZERO)) == Event::Timeout
+                        {
                             return Err(Missed::NotRunning);
                         }
                     }
@@ -191,7 +192,9 @@ impl Stopped {
         ptrace::resume(self.thread.id, Resume::OneInstruction, 0)?;
         self.stop = next_stop()?;
         let is_trap = self.stop == Stop::Signal(libc::SIGTRAP);
-        if is_trap && matches!(ptrace::signal_code(self.thread.id)?, libc::TRAP_TRACE | libc::TRAP_BRKPT) {
+        if is_trap
+            && matches!(ptrace::signal_code(self.thread.id)?, libc::TRAP_TRACE | libc::TRAP_BRKPT)
+        {
             self.stop = Stop::Interrupt;
             return Ok(true);
         }
@@ -244,7 +247,8 @@ fn is_pending(thread: Thread, signal: i32) -> bool {
 
 /// Whether the kernel would have dropped `signal` at once, had the thread not been traced.
 fn is_ignored(thread: Thread, signal: i32) -> bool {
-    let by_default = matches!(signal, libc::SIGCHLD | libc::SIGCONT | libc::SIGURG | libc::SIGWINCH);
+    let by_default =
+        matches!(signal, libc::SIGCHLD | libc::SIGCONT | libc::SIGURG | libc::SIGWINCH);
     thread.status().is_some_and(|status| {
         status.has_signal("SigIgn", signal) || by_default && !status.has_signal("SigCgt", signal)
     })

@@ -134,7 +134,10 @@ impl Alarm {
         static HANDLER: Once = Once::new();
         let signal = libc::SIGRTMIN();
         // It repeats, in case it first fires before the wait begins.
-        let period = libc::itimerspec { it_interval: signals::timespec(delay), it_value: signals::timespec(delay) };
+        let period = libc::itimerspec {
+            it_interval: signals::timespec(delay),
+            it_value: signals::timespec(delay),
+        };
         // SAFETY: the handler does nothing, all zeros is valid for these structs, and the timer is
         // used only if it was made.
         unsafe {

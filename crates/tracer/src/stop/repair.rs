@@ -68,10 +68,14 @@ fn remainder(thread: Thread, registers: &Registers) -> Option<Call> {
             && file(rdi).is_some_and(|file| !file.is_file())
     };
     let waits_for_all = |flags: u64| {
-        flags as i32 & (MSG_WAITALL | MSG_PEEK) == MSG_WAITALL && blocks(flags) && is_stream(thread, rdi)
+        flags as i32 & (MSG_WAITALL | MSG_PEEK) == MSG_WAITALL
+            && blocks(flags)
+            && is_stream(thread, rdi)
     };
     // `zero`, `random` and their kin, which always fill the buffer.
-    let is_endless = || file(rdi).is_some_and(|file| file.file_type().is_char_device() && major(file.rdev()) == 1);
+    let is_endless = || {
+        file(rdi).is_some_and(|file| file.file_type().is_char_device() && major(file.rdev()) == 1)
+    };
     // The same call again, with the argument at `length` reduced and that at `buffer` advanced.
     let rest = |buffer: Option<usize>, length: usize| {
         let mut arguments = arguments;
@@ -86,10 +90,15 @@ fn remainder(thread: Thread, registers: &Registers) -> Option<Call> {
             let used = skipped.min(vector[1]);
             skipped -= used;
             let length = vector[1] - used;
-            (length > 0).then(|| Call { number, arguments: [rdi, vector[0] + used, length, flags, 0, 0], length })
+            (length > 0).then(|| Call {
+                number,
+                arguments: [rdi, vector[0] + used, length, flags, 0, 0],
+                length,
+            })
         })
     };
-    let message = || words(thread, rsi, 4).and_then(|header| words(thread, header[2], 2 * header[3]));
+    let message =
+        || words(thread, rsi, 4).and_then(|header| words(thread, header[2], 2 * header[3]));
     #[allow(non_upper_case_globals)]
     match number {
         SYS_write if done < rdx && blocks(0) => rest(Some(1), 2),
@@ -98,7 +107,11 @@ fn remainder(thread: Thread, registers: &Registers) -> Option<Call> {
         SYS_read | SYS_pread64 if done < rdx && is_endless() => rest(Some(1), 2),
         SYS_getrandom => rest(Some(0), 1),
         // These advance their offsets themselves. Into a pipe, they stop when it is full.
-        SYS_sendfile if file(rdi).is_some_and(|file| file.is_file() || file.file_type().is_socket() && blocks(0)) => {
+        SYS_sendfile
+            if file(rdi).is_some_and(|file| {
+                file.is_file() || file.file_type().is_socket() && blocks(0)
+            }) =>
+        {
             rest(None, 3)
         }
         SYS_copy_file_range => rest(None, 4),
@@ -132,7 +145,8 @@ fn finish(thread: Thread, mut own: Registers, mut call: Call) -> io::Result<Stop
         let again = Registers { rip, rax, orig_rax: u64::MAX, rdi, rsi, rdx, r10, r8, r9, ..own };
         ptrace::set_registers(thread.id, &again)?;
         let stop = run_through_call(thread)?;
-        let result = if stop == Stop::SystemCall { ptrace::registers(thread.id)?.rax as i64 } else { 0 };
+        let result =
+            if stop == Stop::SystemCall { ptrace::registers(thread.id)?.rax as i64 } else { 0 };
         own.rax += result.max(0) as u64;
         // While it is traced, even a signal that it ignores cuts the call short.
         let is_cut = result < call.length as i64 && has_ignored_signal(thread);
@@ -160,9 +174,12 @@ fn run_through_call(thread: Thread) -> io::Result<Stop> {
 
 fn has_ignored_signal(thread: Thread) -> bool {
     thread.status().is_some_and(|status| {
-        let is_pending = |signal| status.has_signal("SigPnd", signal) || status.has_signal("ShdPnd", signal);
+        let is_pending =
+            |signal| status.has_signal("SigPnd", signal) || status.has_signal("ShdPnd", signal);
         (1..=64).any(|signal| {
-            is_pending(signal) && !status.has_signal("SigBlk", signal) && super::is_ignored(thread, signal)
+            is_pending(signal)
+                && !status.has_signal("SigBlk", signal)
+                && super::is_ignored(thread, signal)
         })
     })
 }

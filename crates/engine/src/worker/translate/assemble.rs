@@ -117,14 +117,33 @@ impl Assembler<'_> {
             return self.constant(R11, displacement);
         }
         let scaled = number(index).map(|index| (index, instruction.memory_index_scale()));
-        self.lea(R11, number(base), scaled, displacement as i32, base.is_gpr32() || index.is_gpr32());
+        self.lea(
+            R11,
+            number(base),
+            scaled,
+            displacement as i32,
+            base.is_gpr32() || index.is_gpr32(),
+        );
     }
 
-    fn lea(&mut self, to: Reg, base: Option<Reg>, index: Option<(Reg, u32)>, offset: i32, is_32_bit: bool) {
+    fn lea(
+        &mut self,
+        to: Reg,
+        base: Option<Reg>,
+        index: Option<(Reg, u32)>,
+        offset: i32,
+        is_32_bit: bool,
+    ) {
         // In the SIB byte, index 4 is none, and so is base 5 in mode 0.
         let (index, scale) = index.unwrap_or((4, 1));
         let short = i8::try_from(offset).ok().filter(|_| base.is_some());
-        let mode = if base.is_none() { 0 } else if short.is_some() { 1 } else { 2 };
+        let mode = if base.is_none() {
+            0
+        } else if short.is_some() {
+            1
+        } else {
+            2
+        };
         let base = base.unwrap_or(5);
         let prefix = rex(to, index, base) & if is_32_bit { !8 } else { !0 };
         let head = [prefix, 0x8d, modrm(mode, to, 4), modrm(scale.ilog2() as u8, index, base)];

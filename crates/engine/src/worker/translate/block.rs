@@ -47,7 +47,11 @@ struct Block<'a, 'b> {
 }
 
 /// Emits `instructions`, and gives the new length of the code, unless one cannot be encoded.
-pub fn emit(out: Assembler<'_>, tables: &mut Tables<'_>, instructions: &mut [Decoded]) -> Option<usize> {
+pub fn emit(
+    out: Assembler<'_>,
+    tables: &mut Tables<'_>,
+    instructions: &mut [Decoded],
+) -> Option<usize> {
     find_needed_flags(instructions);
     tables.asides.clear();
     let mut block = Block { out, tables, needs_flags: true, are_flags_saved: false };
@@ -83,7 +87,8 @@ fn find_needed_flags(instructions: &mut [Decoded]) {
         let may_keep_flags = matches!(
             instruction.mnemonic(),
             Rcl | Rcr | Rol | Ror | Sal | Sar | Shl | Shld | Shr | Shrd
-        ) && instruction.op_kind(instruction.op_count() - 1) == OpKind::Register;
+        ) && instruction.op_kind(instruction.op_count() - 1)
+            == OpKind::Register;
         live = match decoded.kind {
             Kind::ConditionalJump | Kind::Emulated(_) => STATUS,
             _ if may_keep_flags => live | instruction.rflags_read(),
@@ -105,13 +110,15 @@ fn home(register: Reg) -> u32 {
 impl Block<'_, '_> {
     fn instruction(&mut self, decoded: &Decoded, segment: Segment) -> Option<()> {
         let instruction = &decoded.instruction;
-        let direct = (instruction.op0_kind() == OpKind::NearBranch64).then(|| instruction.near_branch64());
+        let direct =
+            (instruction.op0_kind() == OpKind::NearBranch64).then(|| instruction.near_branch64());
         match decoded.kind {
             Kind::Nothing => {}
             Kind::Native(uses, access) => self.native(instruction, uses, access)?,
             Kind::LoadAddress => {
                 let register = instruction.op0_register();
-                let address = instruction.memory_displacement64() & u64::MAX >> (64 - 8 * register.size());
+                let address =
+                    instruction.memory_displacement64() & u64::MAX >> (64 - 8 * register.size());
                 self.set_guest(register.number(), |out, to| out.constant(to, address));
             }
             Kind::Push => match instruction.op0_kind() {
@@ -149,9 +156,15 @@ impl Block<'_, '_> {
             Kind::ConditionalJump => {
                 self.restore_flags();
                 let patch = self.conditional_jump(instruction)?;
-                self.tables.asides.push(Aside::Jump(patch, Segment { exit: Exit::Jump, ..segment }, direct?));
+                self.tables.asides.push(Aside::Jump(
+                    patch,
+                    Segment { exit: Exit::Jump, ..segment },
+                    direct?,
+                ));
             }
-            Kind::Jump if direct.is_some() => self.exit(Segment { exit: Exit::Jump, ..segment }, direct),
+            Kind::Jump if direct.is_some() => {
+                self.exit(Segment { exit: Exit::Jump, ..segment }, direct)
+            }
             Kind::Jump => {
                 self.load_operand(instruction);
                 self.exit(Segment { exit: Exit::IndirectJump, ..segment }, None);
@@ -167,7 +180,8 @@ impl Block<'_, '_> {
                 self.exit(Segment { exit: Exit::Call, ..segment }, direct);
             }
             Kind::Return => {
-                let arguments = if instruction.op_count() == 1 { instruction.immediate16() } else { 0 };
+                let arguments =
+                    if instruction.op_count() == 1 { instruction.immediate16() } else { 0 };
                 self.pop_to_r11(8 + i32::from(arguments));
                 self.exit(Segment { exit: Exit::Return, ..segment }, None);
             }
@@ -175,7 +189,12 @@ impl Block<'_, '_> {
         Some(())
     }
 
-    fn native(&mut self, instruction: &Instruction, uses: Uses, access: Option<Access>) -> Option<()> {
+    fn native(
+        &mut self,
+        instruction: &Instruction,
+        uses: Uses,
+        access: Option<Access>,
+    ) -> Option<()> {
         let is_used = |register: Reg| uses.any >> register & 1 == 1;
         if let Some(access) = access {
             self.locate_operand(instruction, access);
@@ -186,7 +205,8 @@ impl Block<'_, '_> {
         }
         let (mut host, mut borrowed) = (*instruction, None);
         if access.is_some() {
-            let candidates = if uses.has_high_byte { &[RSI, RDI][..] } else { &[R11, R10, RSI, RDI, RBX, RDX] };
+            let candidates =
+                if uses.has_high_byte { &[RSI, RDI][..] } else { &[R11, R10, RSI, RDI, RBX, RDX] };
             let pointer = candidates.iter().copied().find(|&register| !is_used(register))?;
             if !is_scratch(pointer) {
                 self.out.store(at::SPILL, pointer);
@@ -202,7 +222,8 @@ impl Block<'_, '_> {
         }
         // Encoding it afresh makes sure that what runs is what was classified.
         self.out.bytes(self.tables.encode(&host)?);
-        for register in [R10, R11].into_iter().filter(|&register| uses.written >> register & 1 == 1) {
+        for register in [R10, R11].into_iter().filter(|&register| uses.written >> register & 1 == 1)
+        {
             self.out.store(home(register), register);
         }
         if let Some(register) = borrowed {

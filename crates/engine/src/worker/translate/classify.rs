@@ -37,7 +37,10 @@ pub enum Kind {
     Return,
 }
 
-pub fn classify(instruction: &Instruction, factory: &mut InstructionInfoFactory) -> Result<Kind, End> {
+pub fn classify(
+    instruction: &Instruction,
+    factory: &mut InstructionInfoFactory,
+) -> Result<Kind, End> {
     use {Code as C, Mnemonic as M};
     Ok(match (instruction.code(), instruction.mnemonic()) {
         (C::Push_r64 | C::Push_rm64 | C::Pushq_imm8 | C::Pushq_imm32, _) => Kind::Push,
@@ -47,7 +50,9 @@ pub fn classify(instruction: &Instruction, factory: &mut InstructionInfoFactory)
         (C::Call_rel32_64 | C::Call_rm64, _) => Kind::Call,
         (C::Retnq | C::Retnq_imm16, _) => Kind::Return,
         _ if instruction.flow_control() == FlowControl::ConditionalBranch => Kind::ConditionalJump,
-        (C::Lea_r32_m | C::Lea_r64_m, _) if instruction.is_ip_rel_memory_operand() => Kind::LoadAddress,
+        (C::Lea_r32_m | C::Lea_r64_m, _) if instruction.is_ip_rel_memory_operand() => {
+            Kind::LoadAddress
+        }
         // `rdssp` does nothing without a shadow stack, and the unwinder asks with it.
         (_, M::Nop | M::Reservednop | M::Endbr64 | M::Endbr32 | M::Rdsspd | M::Rdsspq)
         | (_, M::Lfence | M::Mfence | M::Sfence | M::Serialize | M::Cldemote)
@@ -56,20 +61,28 @@ pub fn classify(instruction: &Instruction, factory: &mut InstructionInfoFactory)
         | (_, M::Prefetchit0 | M::Prefetchit1) => Kind::Nothing,
         (_, M::Syscall | M::Sysenter | M::Int) => return Err(End::SystemCall),
         (_, M::Pause | M::Umwait | M::Tpause | M::Mwaitx) => return Err(End::Spinning),
-        (_, M::Rdtsc | M::Rdtscp | M::Rdpid | M::Rdpmc | M::Rdrand | M::Rdseed | M::Lsl | M::Xbegin) => {
+        (
+            _,
+            M::Rdtsc | M::Rdtscp | M::Rdpid | M::Rdpmc | M::Rdrand | M::Rdseed | M::Lsl | M::Xbegin,
+        ) => {
             return Err(End::Unknowable);
         }
-        (_, M::Ud0 | M::Ud1 | M::Ud2 | M::Int1 | M::Int3 | M::Hlt | M::INVALID) => return Err(End::Trap),
+        (_, M::Ud0 | M::Ud1 | M::Ud2 | M::Int1 | M::Int3 | M::Hlt | M::INVALID) => {
+            return Err(End::Trap);
+        }
         (_, M::Cpuid) => Kind::Emulated(emulate::Kind::Cpuid),
         _ if !is_listed(instruction) => return Err(End::Unlisted),
         (_, M::Bt | M::Btc | M::Btr | M::Bts)
-            if instruction.op0_kind() == OpKind::Memory && instruction.op1_kind() == OpKind::Register =>
+            if instruction.op0_kind() == OpKind::Memory
+                && instruction.op1_kind() == OpKind::Register =>
         {
             Kind::Emulated(emulate::Kind::BitTest)
         }
         _ if instruction.is_vsib() => Kind::Emulated(emulate::Kind::Vectored),
         _ if instruction.is_string_instruction() => {
-            let is_64_bit = |kind| matches!(kind, OpKind::Register | OpKind::MemorySegRSI | OpKind::MemoryESRDI);
+            let is_64_bit = |kind| {
+                matches!(kind, OpKind::Register | OpKind::MemorySegRSI | OpKind::MemoryESRDI)
+            };
             if !instruction.op_kinds().all(is_64_bit) {
                 return Err(End::Unlisted);
             }
@@ -94,7 +107,17 @@ fn is_listed(instruction: &Instruction) -> bool {
         | AVX512_VP2INTERSECT | AVX512_VPOPCNTDQ);
     let is_excluded = matches!(
         instruction.mnemonic(),
-        M::Xlatb | M::Lss | M::Lfs | M::Lgs | M::Sgdt | M::Sidt | M::Sldt | M::Str | M::Smsw | M::Lar | M::Rsm
+        M::Xlatb
+            | M::Lss
+            | M::Lfs
+            | M::Lgs
+            | M::Sgdt
+            | M::Sidt
+            | M::Sldt
+            | M::Str
+            | M::Smsw
+            | M::Lar
+            | M::Rsm
     );
     (instruction.cpuid_features().iter().all(computes) || instruction.mnemonic() == M::Xgetbv)
         && instruction.flow_control() == FlowControl::Next
@@ -141,7 +164,10 @@ fn native(instruction: &Instruction, factory: &mut InstructionInfoFactory) -> Op
             let size = instruction.memory_size().size();
             (1..=512).contains(&size).then_some(())?;
             let is_masked = instruction.has_op_mask()
-                || matches!(instruction.mnemonic(), Vmaskmovpd | Vmaskmovps | Vpmaskmovd | Vpmaskmovq);
+                || matches!(
+                    instruction.mnemonic(),
+                    Vmaskmovpd | Vmaskmovps | Vpmaskmovd | Vpmaskmovq
+                );
             Some(Access { size: size as u16, writes: writes(info.op_access(operand)), is_masked })
         }
     };

@@ -9,7 +9,9 @@ mod classify;
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use iced_x86::{Decoder, DecoderError, DecoderOptions, Encoder, Instruction, InstructionInfoFactory};
+use iced_x86::{
+    Decoder, DecoderError, DecoderOptions, Encoder, Instruction, InstructionInfoFactory,
+};
 use rustc_hash::FxHashMap;
 
 use super::arena::{self, Arena, CODE_SIZE, at, reason};
@@ -105,7 +107,12 @@ impl<'a> Translator<'a> {
         };
         // The library builds its tables on first use, which should not be while a thread waits.
         tables.encode(&Decoder::new(64, &[0x90], DecoderOptions::NONE).decode());
-        Self { tables, length: out.length, decoded: Vec::new(), factory: InstructionInfoFactory::new() }
+        Self {
+            tables,
+            length: out.length,
+            decoded: Vec::new(),
+            factory: InstructionInfoFactory::new(),
+        }
     }
 
     pub fn forget(&mut self, arena: &mut Arena) {
@@ -147,7 +154,12 @@ impl<'a> Translator<'a> {
     }
 
     /// The translation of the code at `pc`, or why a burst ends there.
-    pub fn block(&mut self, arena: &mut Arena, memory: &mut Memory<'_>, pc: u64) -> Result<u32, End> {
+    pub fn block(
+        &mut self,
+        arena: &mut Arena,
+        memory: &mut Memory<'_>,
+        pc: u64,
+    ) -> Result<u32, End> {
         if let Some(&block) = self.tables.blocks.get(&pc) {
             return Ok(block);
         }

@@ -1,0 +1,75 @@
+//! The files that code is mapped from. Each is opened when it is first seen, and kept.
+
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::MetadataExt;
+use std::sync::{Arc, Mutex};
+
+use runahead_files::Contents;
+use runahead_recording::{Identity, Module};
+use runahead_tracer::{Memory, Region};
+use runahead_unwind::{CodeFile, FileBytes};
+use rustc_hash::FxHashMap;
+
+/// A build that runs thousands of programs must not make us keep them all.
+const MAX_FILES: usize = 512;
+
+pub struct Image {
+    pub module: Module,
+    /// `None` for generated code, and for a file that cannot be opened.
+    pub file: Option<Arc<CodeFile>>,
+}
+
+/// Device, inode, size and time of change: a file that is built again may keep its inode.
+type Version = (u64, u64, u64, i64, i64);
+
+#[derive(Default)]
+pub struct Images(Mutex<FxHashMap<Version, Arc<Image>>>);
+
+impl Images {
+    pub fn of(&self, region: &Region, memory: &mut Memory) -> Arc<Image> {
+        let image = |bytes: Option<FileBytes>| {
+            let identity = bytes
+                .as_ref()
+                .map_or(Identity::Unknown, |bytes| Identity::of_elf((**bytes).as_ref()));
+            let file = bytes
+                .filter(|_| identity != Identity::Unknown)
+                .map(|bytes| Arc::new(CodeFile::new(bytes)));
+            // The name of other memory is the program's own data.
+            let has_name = region.name == "[vdso]" || region.inode != 0 && !region.is_shared;
+            let path = if has_name || file.is_some() {
+                region.path().to_owned()
+            } else {
+                "[generated]".into()
+            };
+            Arc::new(Image { module: Module { identity, path }, file })
+        };
+        if region.name == "[vdso]" {
+            let mut bytes = vec![0; (region.addresses.end - region.addresses.start) as usize];
+            let is_read = memory.read(region.addresses.start, &mut bytes).is_some();
+            return image(is_read.then(|| Arc::new(bytes) as FileBytes));
+        }
+        let Some((metadata, file)) =
+            memory.open_file(region).and_then(|file| Some((file.metadata().ok()?, file)))
+        else {
+            return image(None);
+        };
+        let version = (
+            metadata.dev(),
+            metadata.ino(),
+            metadata.size(),
+            metadata.mtime(),
+            metadata.mtime_nsec(),
+        );
+        let mut images = self.0.lock().expect("no sample panics");
+        if images.len() >= MAX_FILES {
+            images.retain(|_, image| Arc::strong_count(image) > 1);
+        }
+        let path = format!("/proc/self/fd/{}", file.as_raw_fd());
+        let load = || {
+            image(
+                Contents::open(path.as_ref()).ok().map(|contents| Arc::new(contents) as FileBytes),
+            )
+        };
+        images.entry(version).or_insert_with(load).clone()
+    }
+}

@@ -1,0 +1,84 @@
+//! Sets the gaps between samples so that they cost the overhead that was asked for.
+
+use std::time::Duration;
+
+/// Too little or too much spent is made up for over about this many samples.
+const HORIZON: f64 = 16.0;
+/// What a sample is taken to cost until one has been measured, in seconds.
+const FIRST_COST: f64 = 300e-6;
+/// However costly samples turn out, some are still taken.
+const LONGEST_GAP: f64 = 1.0;
+
+pub struct Pace {
+    overhead: f64,
+    /// The running average of a sample's cost, in seconds of one CPU.
+    cost: f64,
+    /// The running average of the number of CPUs in use.
+    cpus: f64,
+    /// Seconds that may still be spent.
+    credit: f64,
+    random: fastrand::Rng,
+}
+
+impl Pace {
+    pub fn new(overhead: f64) -> Self {
+        Self { overhead, cost: FIRST_COST, cpus: 1.0, credit: 0.0, random: fastrand::Rng::new() }
+    }
+
+    /// The program has had `cpus` for `time`, the time that it lost to us included.
+    pub fn earn(&mut self, time: Duration, cpus: f64) {
+        self.cpus += (cpus - self.cpus) / HORIZON;
+        let earned = time.as_secs_f64() * cpus * self.share();
+        // Savings are not spent in a rush, which would be felt.
+        self.credit = (self.credit + earned).min(self.cost * HORIZON * self.cpus.max(1.0));
+    }
+
+    /// We have cost it this much.
+    pub fn spend(&mut self, cost: Duration) {
+        self.credit -= cost.as_secs_f64();
+    }
+
+    /// One sample has cost it this much.
+    pub fn spend_on_sample(&mut self, cost: Duration) {
+        self.spend(cost);
+        self.cost += (cost.as_secs_f64().min(4.0 * self.cost) - self.cost) / HORIZON;
+    }
+
+    /// Random, so that no rhythm of the program can hide from it.
+    pub fn gap(&mut self) -> Duration {
+        let cpus = self.cpus.max(1.0);
+        let due = (self.cost - self.credit / HORIZON / cpus).max(self.cost / 2.0);
+        let mean = (due / (self.share() * cpus)).min(LONGEST_GAP);
+        Duration::from_secs_f64(mean * (0.5 + self.random.f64()))
+    }
+
+    /// The share of the slowed program's time that is ours.
+    fn share(&self) -> f64 {
+        self.overhead / (1.0 + self.overhead)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_cost_settles_at_the_overhead_whatever_samples_cost() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for (overhead, cpus, microseconds) in [(0.1, 1.0, 200), (0.01, 8.0, 900), (0.3, 2.0, 5000)]
+        {
+            let mut pace = Pace { random: random.fork(), ..Pace::new(overhead) };
+            let (mut wall, mut spent) = (0.0, 0.0);
+            for _ in 0..5000 {
+                let (gap, cost) =
+                    (pace.gap(), Duration::from_micros(random.u64(0..2 * microseconds)));
+                pace.earn(gap, cpus);
+                pace.spend_on_sample(cost);
+                wall += gap.as_secs_f64() * cpus;
+                spent += cost.as_secs_f64();
+            }
+            let slowdown = spent / (wall - spent);
+            assert!((slowdown / overhead - 1.0).abs() < 0.03, "{slowdown} for {overhead}");
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! At each tick, starts a sample on a thread of its own, so that a slow one holds up no other.
+
+use std::sync::{Arc, Mutex, mpsc};
+use std::time::{Duration, Instant};
+
+use runahead_recording::{Counter, Recording};
+use runahead_tracer::{Missed, Refusal, Stopper, Thread, procfs, scheduling};
+use rustc_hash::FxHashSet;
+
+use crate::census::Census;
+use crate::pace::Pace;
+use crate::sample::{self, Cost, Order, Shared, Skip};
+use crate::{Error, Options};
+
+/// What a sample costs a thread besides its pause: the interrupts, waking up, and cold caches.
+const HIDDEN_COST: Duration = Duration::from_micros(50);
+/// What an attempt that never stops the thread costs it.
+const MISS_COST: Duration = Duration::from_micros(30);
+/// The share of the overhead that may go into looking for new threads.
+const CENSUS_SHARE: f64 = 0.1;
+/// Stepping is so slow that bursts are spread out more.
+const VERIFY_GAP: Duration = Duration::from_millis(15);
+const MAX_IN_FLIGHT: usize = 256;
+
+struct Outcome {
+    thread: Thread,
+    cost: Cost,
+    /// The CPU time of the thread that took it.
+    cpu: Duration,
+    result: Result<(), Skip>,
+}
+
+pub struct Sampler {
+    shared: Arc<Shared>,
+    pub census: Census,
+    pace: Pace,
+    cpus: usize,
+    in_flight: FxHashSet<Thread>,
+    outcomes: (mpsc::Sender<Outcome>, mpsc::Receiver<Outcome>),
+    started: Instant,
+    last_tick: Instant,
+    own_cpu: Duration,
+    /// A running average of how many of the program's threads are runnable.
+    runnable: f64,
+    /// CPU seconds of the program that no sample stands for yet.
+    unsampled: f64,
+    /// The latest reason that the kernel gave for not letting us trace a thread.
+    pub refusal: Option<Refusal>,
+}
+
+impl Sampler {
+    pub fn new(options: Options) -> Result<Self, Error> {
+        runahead_engine::check_cpu()?;
+        Thread::leader(std::process::id()).stat().ok_or(Error::NoProc)?;
+        let (lanes, images, recording) = Default::default();
+        let shared = Shared { options, stopper: Stopper::default(), lanes, images, recording };
+        shared.lanes.add((options.worker)())?;
+        Ok(Self {
+            shared: Arc::new(shared),
+            census: Census::default(),
+            pace: Pace::new(options.overhead),
+            cpus: std::thread::available_parallelism().map_or(1, usize::from),
+            in_flight: FxHashSet::default(),
+            outcomes: mpsc::channel(),
+            started: Instant::now(),
+            last_tick: Instant::now(),
+            own_cpu: scheduling::thread_cpu_time(),
+            runnable: 1.0,
+            unsampled: 0.0,
+            refusal: None,
+        })
+    }
+
+    pub fn shared(&self) -> &Shared {
+        &self.shared
+    }
+
+    /// Takes a sample if a thread is running, and gives the time until the next tick.
+    pub fn tick(&mut self) -> Duration {
+        while let Ok(outcome) = self.outcomes.1.try_recv() {
+            self.account(outcome);
+        }
+        let Options { overhead, verify, worker, .. } = self.shared.options;
+        if verify && !self.in_flight.is_empty() {
+            self.last_tick = Instant::now();
+            return VERIFY_GAP;
+        }
+        let most_lanes = 3 + (2.0 * overhead * self.cpus as f64) as usize;
+        if self.shared.lanes.wants_more(most_lanes) {
+            // If this fails, the samples that find no lane are counted.
+            let _ = self.shared.lanes.add(worker());
+        }
+        self.census.refresh(overhead * CENSUS_SHARE);
+        let moment = self.census.probe(&self.in_flight);
+        let elapsed = std::mem::replace(&mut self.last_tick, Instant::now()).elapsed();
+        let cpus = self.cpus as f64;
+        self.runnable += (moment.runnable - self.runnable) / 8.0;
+        self.pace.earn(elapsed, moment.runnable.min(cpus));
+        self.unsampled += elapsed.as_secs_f64() * moment.on_cpu.min(cpus);
+        let own_cpu = scheduling::thread_cpu_time();
+        let ticking = own_cpu - std::mem::replace(&mut self.own_cpu, own_cpu);
+        if moment.runnable >= cpus {
+            self.pace.spend(ticking);
+        }
+        match moment.pick {
+            Some(pick) if self.in_flight.len() < MAX_IN_FLIGHT => {
+                let weight = Duration::from_secs_f64(std::mem::take(&mut self.unsampled).max(0.0));
+                // This thread is among those that are runnable, and is about to sleep.
+                let has_spare_cpu =
+                    procfs::runnable_threads().is_some_and(|count| count <= self.cpus);
+                self.start(Order { pick, weight, has_spare_cpu });
+            }
+            // A later sample may stand for a thread that one is being taken of, but for no other.
+            _ if self.in_flight.is_empty() => self.unsampled = 0.0,
+            _ => {}
+        }
+        if verify { VERIFY_GAP } else { self.pace.gap() }
+    }
+
+    /// Waits until no thread is held.
+    pub fn settle(&mut self) {
+        while !self.in_flight.is_empty() {
+            let outcome = self.outcomes.1.recv().expect("we hold a sender");
+            self.account(outcome);
+        }
+        self.last_tick = Instant::now();
+    }
+
+    /// What was recorded since the last call.
+    pub fn take(&mut self) -> Recording {
+        self.settle();
+        self.shared.lanes.each(|lane| lane.tally.hand_over(&self.shared.recording));
+        let mut recording = std::mem::take(&mut *lock(&self.shared.recording));
+        let wall = std::mem::replace(&mut self.started, Instant::now()).elapsed();
+        recording.statistics.add(Counter::WALL_NANOSECONDS, wall.as_nanos() as u64);
+        recording
+    }
+
+    fn start(&mut self, order: Order) {
+        let (shared, outcomes) = (Arc::clone(&self.shared), self.outcomes.0.clone());
+        let thread = order.pick.thread;
+        let started = std::thread::Builder::new().spawn(move || {
+            let mut cost = Cost::default();
+            let sample = std::panic::AssertUnwindSafe(|| sample::take(&shared, &order, &mut cost));
+            let result = std::panic::catch_unwind(sample).unwrap_or(Err(Skip::WorkerLost));
+            drop(shared);
+            let _ =
+                outcomes.send(Outcome { thread, cost, cpu: scheduling::thread_cpu_time(), result });
+        });
+        if started.is_ok() {
+            self.in_flight.insert(thread);
+        }
+    }
+
+    fn account(&mut self, Outcome { thread, cost, cpu, result }: Outcome) {
+        self.in_flight.remove(&thread);
+        let direct = if cost.pause.is_zero() { MISS_COST } else { cost.pause + HIDDEN_COST };
+        let taken = cpu + cost.worker + HIDDEN_COST;
+        // With no idle CPU, all our work is at the program's expense. With more threads than CPUs,
+        // nothing else is: another thread runs during a pause.
+        self.pace.spend_on_sample(match self.runnable - self.cpus as f64 {
+            ..-0.5 => direct,
+            -0.5..1.0 => direct.max(taken),
+            _ => taken,
+        });
+        self.unsampled -= cost.pause.as_secs_f64().min(self.unsampled);
+        if let Err(skip) = result {
+            lock(&self.shared.recording).statistics.add_skipped(skip.name());
+            match skip {
+                Skip::Missed(Missed::Refused(Refusal::NoSuchProcess(_))) => {}
+                Skip::Missed(Missed::Refused(refusal)) => self.refusal = Some(refusal),
+                _ => {}
+            }
+        }
+    }
+}
+
+fn lock(recording: &Mutex<Recording>) -> std::sync::MutexGuard<'_, Recording> {
+    recording.lock().expect("merging does not panic")
+}
