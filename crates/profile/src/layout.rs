@@ -79,7 +79,7 @@ impl Profile {
                 continue;
             };
             if merge_into_base {
-                bases.push((context.name.into(), Samples { attributes: 0, ..samples.clone() }));
+                bases.push((context.name.into(), Samples { attributes, ..samples.clone() }));
                 samples.attributes |= Attributes::DUPLICATED_INTO_BASE;
             }
             parent.total = parent.total.saturating_add(samples.total);
