@@ -13,6 +13,9 @@ use crate::commands::{llvm_tool, output};
 
 const WORKLOADS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../workloads");
 
+/// What clang needs for a probe profile.
+pub const PROBE_FLAGS: &[&str] = &["-g", "-fpseudo-probe-for-profiling"];
+
 /// The two inputs of a program.
 #[derive(Clone, Copy)]
 pub enum Input {
@@ -138,7 +141,8 @@ impl Program {
         Ok(path)
     }
 
-    fn profiling_flags(&self) -> &'static [&'static str] {
+    /// The flags of [`Self::profiling`].
+    pub fn profiling_flags(&self) -> &'static [&'static str] {
         match self.is_rust {
             true => &["-Cdebuginfo=1", "-Zdebug-info-for-profiling"],
             false => &["-g", "-fdebug-info-for-profiling", "-funique-internal-linkage-names"],

@@ -57,7 +57,10 @@ pub(crate) fn inputs(
 fn missing_descriptors(program: &Program, sampled: &Sampled) -> Option<Warning> {
     let probes = program.probes?;
     let trees = sampled.parts.iter().flat_map(|part| probes.trees(part.span));
-    let nodes = trees.flat_map(|tree| &tree.nodes);
+    let nodes = trees.flat_map(|tree| {
+        let owners = tree.probes.chunk_by(|a, b| a.node == b.node);
+        owners.map(|own| tree.nodes[own[0].node as usize])
+    });
     let missing = nodes.filter(|node| probes.descriptor(node.guid).is_none()).count();
     (missing > 0).then_some(Warning::NoDescriptor(missing))
 }

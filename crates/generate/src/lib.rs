@@ -9,7 +9,7 @@
 //! let recording = Recording::from_bytes(&std::fs::read("app.rec")?)?;
 //! let storage = Storage::default();
 //! let binary = Binary::open(&storage, "app".as_ref())?;
-//! let generated = generate(&recording, &binary, &Options::default())?;
+//! let generated = generate(&recording, &binary, &Options::for_recordings())?;
 //! std::fs::write("app.prof", generated.profile.to_bytes(Format::ExtBinary)?)?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```

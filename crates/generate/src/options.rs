@@ -45,6 +45,14 @@ impl Default for Options {
     }
 }
 
+impl Options {
+    /// What makes the fastest programs from recordings, where that is not what llvm-profgen does.
+    pub fn for_recordings() -> Self {
+        let contexts = ContextOptions { duplicate_into_base: true, ..ContextOptions::default() };
+        Self { add_copies: true, contexts, ..Self::default() }
+    }
+}
+
 /// Where hot counts start and cold ones end.
 #[derive(Debug, Clone, Copy)]
 pub struct Thresholds {
@@ -113,7 +121,8 @@ pub struct ContextOptions {
     pub cold_depth: usize,
     /// Write each context as an inlinee of its caller.
     pub nest: bool,
-    /// When nesting, also add each inlinee to its function's own profile.
+    /// When nesting, also add each inlinee to its function's own profile. Without this, its
+    /// counts are lost wherever the compiler cannot inline it because it is in another file.
     pub duplicate_into_base: bool,
 }
 

@@ -1,7 +1,9 @@
 //! One module per table of docs/benchmarks.md.
 
 mod accuracy;
+mod contexts;
 mod cost;
+mod generate;
 mod optimize;
 mod profiles;
 mod speedup;
@@ -22,6 +24,10 @@ pub enum Section {
     Tune,
     /// What a profile of a program's previous release still gains
     Stale,
+    /// What probes and calling contexts gain, beside line profiles and instrumented PGO
+    Contexts,
+    /// The time and memory of gen, beside llvm-profgen
+    Generate,
     /// Recorded instruction counts against callgrind's exact ones
     Accuracy,
     /// What recording costs, and what it yields
@@ -45,6 +51,8 @@ impl Section {
             Self::Optimize => optimize::run(bench, false),
             Self::Tune => optimize::run(bench, true),
             Self::Stale => stale::run(bench),
+            Self::Contexts => contexts::run(bench),
+            Self::Generate => generate::run(bench),
             Self::Accuracy => accuracy::run(bench),
             Self::Cost => cost::run(bench),
             Self::Stacks => stacks::run(bench),

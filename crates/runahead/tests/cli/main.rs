@@ -4,6 +4,7 @@
 #[allow(dead_code)] // Until every helper has a user.
 mod support;
 
+mod generate;
 mod optimize;
 mod profiles;
 mod usage;

@@ -83,7 +83,7 @@ struct Contexts {
     /// Write each context as an inlinee of its caller [default: 1]
     #[arg(long, value_name = "BOOL")]
     gen_cs_nested_profile: Option<bool>,
-    /// When nesting, also add each inlinee to its function's own profile
+    /// When nesting, also add each inlinee to its function's own profile [default: 1 for recordings]
     #[arg(long, value_name = "BOOL")]
     generate_merged_base_profiles: Option<bool>,
 }
@@ -126,8 +126,9 @@ struct Inlining {
 impl Args {
     /// For inputs that llvm-profgen reads too, the defaults are its own.
     pub fn options(&self, from_recordings: bool) -> Options {
+        let default = if from_recordings { Options::for_recordings() } else { Options::default() };
         Options {
-            add_copies: self.add_copies.unwrap_or(from_recordings),
+            add_copies: self.add_copies.unwrap_or(default.add_copies),
             zero_all_functions: self.fill_zero_for_all_funcs,
             sum_totals: self.update_total_samples,
             symbol_list: self.populate_profile_symbol_list,
@@ -144,13 +145,13 @@ impl Args {
                 threshold: self.profile_density_threshold,
                 share: self.profile_density_cutoff_hot,
             },
-            contexts: self.contexts.options(self.pre_inliner.options()),
+            contexts: self.contexts.options(self.pre_inliner.options(), &default.contexts),
         }
     }
 }
 
 impl Contexts {
-    fn options(&self, pre_inliner: Option<PreInliner>) -> ContextOptions {
+    fn options(&self, pre_inliner: Option<PreInliner>, default: &ContextOptions) -> ContextOptions {
         let limit = |flag: i64| usize::try_from(flag).ok();
         ContextOptions {
             max_recursion_width: limit(self.compress_recursion),
@@ -164,7 +165,9 @@ impl Contexts {
             merge_cold: self.csprof_merge_cold_context,
             cold_depth: self.csprof_max_cold_context_depth as usize,
             nest: self.gen_cs_nested_profile.unwrap_or(true),
-            duplicate_into_base: self.generate_merged_base_profiles.unwrap_or(false),
+            duplicate_into_base: self
+                .generate_merged_base_profiles
+                .unwrap_or(default.duplicate_into_base),
         }
     }
 }

@@ -1,0 +1,60 @@
+//! What pseudo-probes and calling contexts gain, beside line profiles and instrumented PGO.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::Bench;
+use crate::commands::output;
+use crate::corpus::{Input, PROBE_FLAGS, Program};
+use crate::race::Race;
+
+const THIN_LTO: &[&str] = &["-flto=thin", "-fuse-ld=lld"];
+
+/// Each column's title, whether its build has probes, and its flags for `gen`.
+const PROFILES: [(&str, bool, &[&str]); 4] = [
+    ("Lines", false, &[]),
+    ("Probes", true, &["--contexts=0"]),
+    ("Contexts, llvm-profgen's defaults", true, &["--generate-merged-base-profiles=0"]),
+    ("Contexts", true, &[]),
+];
+
+pub fn run(bench: &Bench) -> Result<()> {
+    let mut columns = Vec::from(PROFILES.map(|profile| profile.0));
+    columns.extend(bench.peers.then_some("Instrumented PGO"));
+    for (title, lto) in [("without LTO", &[][..]), ("with ThinLTO", THIN_LTO)] {
+        let title = format!("Speed-up over `-O2` by kind of profile, {title} (95% intervals)");
+        let mut race = Race::new(&title, &columns, bench.rounds(6));
+        for program in bench.programs.iter().filter(|program| !program.is_rust) {
+            let folder = tempfile::tempdir()?;
+            let mut builds = optimize(bench, program, lto, folder.path())?;
+            if bench.peers {
+                builds.push(program.instrumented_pgo(lto)?);
+            }
+            race.run(program, &builds)?;
+        }
+        race.print();
+    }
+    Ok(())
+}
+
+fn optimize(bench: &Bench, program: &Program, lto: &[&str], folder: &Path) -> Result<Vec<PathBuf>> {
+    let build = |(title, has_probes, choices): (&str, bool, &[&str])| {
+        let (label, flags) = match has_probes {
+            true => ("probes", PROBE_FLAGS),
+            false => ("profiling", program.profiling_flags()),
+        };
+        let binary = program.cached_build(label, flags)?;
+        let [recording, profile, optimized] =
+            [label, "profile", title].map(|name| folder.join(name));
+        if !recording.exists() {
+            output(&mut bench.record(&recording, &[], &program.command(&binary, Input::Train)))?;
+        }
+        let mut generate = bench.runahead(["gen", "--binary"]);
+        output(generate.args([&binary, &recording]).args(choices).arg("-o").arg(&profile))?;
+        let use_profile = format!("-fprofile-sample-use={}", profile.display());
+        program.build(&[flags, lto, &[&use_profile]].concat(), &optimized)?;
+        Ok(optimized)
+    };
+    PROFILES.into_iter().map(build).collect()
+}
