@@ -4,7 +4,9 @@
 #[allow(dead_code)] // Until every helper has a user.
 mod support;
 
+mod folded;
 mod generate;
 mod optimize;
 mod profiles;
+mod stacks;
 mod usage;

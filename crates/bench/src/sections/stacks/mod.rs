@@ -63,24 +63,27 @@ fn audit(bench: &Bench) -> Result<()> {
 fn completeness(bench: &Bench) -> Result<()> {
     let mut table = Table::new(
         "Stacks that reach the first frame, on `train`",
-        ["Program", "With tables", "Without", "perf, with tables", "perf, without"],
+        ["Program", "With tables", "perf", "Without tables", "perf"],
     );
     let folder = tempfile::tempdir()?;
     let file = folder.path().join("recording");
     for program in &bench.programs {
         let removal = ["--remove-section=.eh_frame", "--remove-section=.eh_frame_hdr"];
         let builds = [stripped(program, "stripped", &[])?, stripped(program, "bare", &removal)?];
-        let runs = builds.map(|build| program.command(build, Input::Train));
         let mut row = vec![program.name.clone()];
-        for run in &runs {
-            output(&mut bench.record(&file, &[], run))?;
+        for (build, has_tables) in builds.into_iter().zip([true, false]) {
+            let mut run = program.command(build, Input::Train);
+            // A program that throws exceptions needs its tables to run at all.
+            if !has_tables && output(&mut run).is_err() {
+                row.extend(["cannot run"; 2].map(String::from));
+                continue;
+            }
+            output(&mut bench.record(&file, &[], &run))?;
             let summary = output(bench.runahead(["show", "--json"]).arg(&file))?;
             let summary: serde_json::Value = serde_json::from_str(&summary)?;
             let count = |name: &str| summary[name].as_f64().context("no stacks were counted");
             row.push(percent(count("complete_stacks")?, count("stacks")?, 2));
-        }
-        for run in &runs {
-            row.push(if bench.peers { complete_in_perf(run, &file)? } else { String::new() });
+            row.push(if bench.peers { complete_in_perf(&run, &file)? } else { String::new() });
         }
         table.row(row);
     }
