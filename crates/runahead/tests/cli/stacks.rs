@@ -86,6 +86,20 @@ impl Recorded {
         assert!(all >= 10 && truncated <= 1 + all / 200, "{truncated} of {all} are truncated");
     }
 
+    /// For programs that switch stacks, where a sample in mid-switch has no callers to find. What
+    /// it keeps must still be right.
+    #[track_caller]
+    fn assert_ways_or_their_ends(&self, expected: &[&str]) {
+        let (all, truncated) = self.stacks();
+        assert!(truncated <= 2 + all / 10, "{truncated} of {all} are truncated");
+        let mut found = self.ways_to_spin("main");
+        found.retain(|way| {
+            let end = way.strip_prefix("[truncated];");
+            !end.is_some_and(|end| expected.iter().any(|way| way.ends_with(end)))
+        });
+        assert_eq!(found, expected.iter().map(|way| way.to_string()).collect());
+    }
+
     /// Each of `expected` must have been seen, and nothing else but `allowed`.
     #[track_caller]
     fn assert_ways(&self, from: &str, expected: &[&str], allowed: &[&str]) {
@@ -155,7 +169,7 @@ fn longjmp_leaves_the_frames_that_it_skips() {
         int main(void) { RUN({ guard(); spin(100); }); }";
     for recorded in Recorded::in_every_way(source, &[]) {
         let ways = ["main;guard;after;spin", "main;guard;outer;inner;spin", "main;spin"];
-        recorded.assert_ways("main", &ways, &[]);
+        recorded.assert_ways_or_their_ends(&ways);
     }
 }
 
@@ -177,7 +191,7 @@ fn an_exception_leaves_the_frames_that_it_unwinds() {
             "main;app::attempt;app::outer;app::inner;spin",
             "main;spin",
         ];
-        Recorded::new(&compiler, "app.cpp", source, &[]).assert_ways("main", &ways, &[]);
+        Recorded::new(&compiler, "app.cpp", source, &[]).assert_ways_or_their_ends(&ways);
     }
 }
 
@@ -248,16 +262,7 @@ fn coroutines_keep_their_own_stacks() {
         }"#;
     let recorded = Recorded::new(&tool("gcc"), "app.c", source, &[]);
     let ways = ["main;consume;spin", "trampoline;fiber;produce;spin"];
-    recorded.assert_ways(
-        "main",
-        &ways,
-        &[
-            "[truncated];fiber;produce;spin",
-            "[truncated];produce;spin",
-            "[truncated];consume;spin",
-            "[truncated];main;consume;spin",
-        ],
-    );
+    recorded.assert_ways_or_their_ends(&ways);
 }
 
 #[test]
