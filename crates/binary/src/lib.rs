@@ -17,6 +17,7 @@
 //! ```
 
 mod code;
+mod contextual;
 mod dwarf;
 mod elf;
 mod error;
