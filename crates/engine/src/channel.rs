@@ -103,6 +103,8 @@ impl SharedPage {
 pub struct Order {
     /// Counts bursts. A new value starts one.
     pub number: AtomicU32,
+    /// Set to the next number while that burst is being prepared.
+    pub announced: AtomicU32,
     pub epoch: AtomicU64,
     pub steps: AtomicU32,
     pub nanoseconds: AtomicU64,

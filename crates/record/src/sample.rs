@@ -92,11 +92,8 @@ pub fn take(shared: &Shared, order: &Order, cost: &mut Cost) -> Result<(), Skip>
     }
     let mut lane = shared.lanes.take(thread.process).ok_or(Skip::NoLane)?;
     let worker = lane.engine.worker_id();
-    if order.has_spare_cpu {
-        scheduling::avoid_cpu_of_caller(worker);
-    } else {
-        scheduling::share_cpu_with(worker);
-    }
+    scheduling::avoid_cpu_of_caller(worker);
+    lane.engine.announce(spin);
     let before = scheduling::process_cpu_time(worker);
     let result = run_ahead(shared, &mut lane, stopped, order.weight, spin, cost);
     cost.worker = scheduling::process_cpu_time(worker).saturating_sub(before);
@@ -119,7 +116,7 @@ fn run_ahead(
     spin: Duration,
     cost: &mut Cost,
 ) -> Result<(), Skip> {
-    let t0 = Instant::now();
+    let t0 = Instant::now(); let ticks = stopped.ticks();
     let state = read_state(&stopped)?;
     let mut memory = Memory::open(stopped.thread())?;
     if !lane.code.is_current(&mut memory) {
@@ -160,8 +157,9 @@ fn run_ahead(
             .iter()
             .map(|s| u64::from(trace.segments[s.segment as usize].instructions))
             .sum();
+        tally.dump(&trace);
         eprintln!(
-            "S spin={} pause={} open={} unwind={} burst={} run={} trace={} tally={} instr={n} segs={} weight={}",
+            "ticks={ticks} spin={} pause={} open={} unwind={} burst={} run={} trace={} tally={} instr={n} segs={} weight={}",
             spin.as_micros(),
             cost.pause.as_micros(),
             (t1 - t0).as_micros(),

@@ -107,7 +107,7 @@ impl Sampler {
                 let weight = Duration::from_secs_f64(std::mem::take(&mut self.unsampled).max(0.0));
                 // This thread is among those that are runnable, and is about to sleep.
                 let has_spare_cpu =
-                    procfs::runnable_threads().is_some_and(|count| count <= self.cpus);
+                    self.cpus > 1;
                 self.start(Order { pick, weight, has_spare_cpu });
             }
             // A later sample may stand for a thread that one is being taken of, but for no other.

@@ -68,12 +68,9 @@ impl Region {
 
     /// Reading a device's mapping may reach its driver.
     fn is_plain_memory(&self) -> bool {
-        let path = self.path();
-        let is_memory =
-            ["/dev/shm", "/dev/zero", "/dev/hugepages"].iter().any(|at| path.starts_with(at));
-        let is_device = path.starts_with("/dev") && !is_memory
-            || path.starts_with("/sys")
-            || self.name.as_bytes().starts_with(b"anon_inode:");
+        let is_under = |folder: &str| self.name.as_bytes().starts_with(folder.as_bytes());
+        let is_device = ["/dev/", "/sys/", "anon_inode:"].into_iter().any(is_under)
+            && !["/dev/shm/", "/dev/zero", "/dev/hugepages/"].into_iter().any(is_under);
         (self.is_readable || self.is_executable) && !is_device
     }
 }

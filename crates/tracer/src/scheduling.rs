@@ -23,14 +23,6 @@ pub fn prefer_short_turns(thread: u32) {
     }
 }
 
-/// Keeps the calling thread and `partner` on the CPU that the caller is on now.
-pub fn share_cpu_with(partner: u32) {
-    let mut here = CpuSet::new();
-    here.set(rustix::thread::sched_getcpu());
-    set_cpus(0, &here);
-    set_cpus(partner, &here);
-}
-
 /// Keeps `partner` off the CPU that the calling thread is on now.
 pub fn avoid_cpu_of_caller(partner: u32) {
     if let Ok(mut others) = rustix::thread::sched_getaffinity(None) {

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 
-use crate::channel::{Channel, MAX_PAGES, MAX_STEPS, Mapping};
+use crate::channel::{Channel, MAX_PAGES, MAX_STEPS, Mapping, STARTING};
 use crate::page::page_of;
 use crate::{CpuState, End, Page, PageSource, Rights, Segment, Step, Trace};
 use prefetch::Predictor;
@@ -59,7 +59,7 @@ pub struct Engine {
     steps: Vec<Step>,
     log_start: usize,
     state: CpuState,
-    is_full: bool,
+    is_full: bool, asks: u32,
 }
 
 impl Engine {
@@ -81,7 +81,7 @@ impl Engine {
             steps: Vec::new(),
             log_start: 0,
             state: CpuState::default(),
-            is_full: false,
+            is_full: false, asks: 0,
         };
         let mut messages = engine.worker.stderr.take().expect("it was piped");
         if engine.wait(Duration::ZERO, Instant::now() + START_LIMIT).is_err() {
@@ -104,7 +104,21 @@ impl Engine {
         self.epoch += 1;
         self.segments.clear();
         self.code = CodePages::default();
+        self.predictor = Predictor::default();
         self.is_full = false;
+    }
+
+    /// Wakes the worker for a burst that will be run shortly, since waking takes a while.
+    pub fn announce(&self, spin: Duration) {
+        self.channel.order.spin_nanoseconds.store(spin.as_nanos() as u64, Relaxed);
+        self.channel.order.announced.store(self.next_number(), Release);
+        if !spin.is_zero() {
+            self.channel.to_worker.ring();
+        }
+    }
+
+    fn next_number(&self) -> u32 {
+        (self.number + 1) % STARTING
     }
 
     /// Runs a burst. The thread must stay stopped until this returns; [`Self::trace`] need not wait.
@@ -121,18 +135,18 @@ impl Engine {
         }
         let steps = limits.steps.clamp(1, MAX_STEPS);
         self.log_start = Channel::log_start(steps);
-        self.number = (self.number + 1) & (u32::MAX >> 1);
+        self.announce(limits.spin);
+        self.number = self.next_number();
         let order = &self.channel.order;
         self.channel.state.set(state);
         order.epoch.store(self.epoch, Relaxed);
         order.steps.store(steps as u32, Relaxed);
         order.nanoseconds.store(limits.time.as_nanos() as u64, Relaxed);
-        order.spin_nanoseconds.store(limits.spin.as_nanos() as u64, Relaxed);
         order.pages.store(0, Relaxed);
         self.predictor.start();
         if limits.spin.is_zero() {
-            // On one core each request costs two switches, but a wrong guess is not free either.
-            while let Some(page) = self.predictor.next_likely() {
+            // On one core each request costs two switches, which is far more than a wrong guess.
+            while let Some(page) = self.predictor.next() {
                 self.serve(page, memory);
             }
         }
@@ -142,11 +156,11 @@ impl Engine {
             if self.channel.answer.wanted.load(Relaxed) != 0 {
                 let wanted = self.channel.answer.wanted.swap(0, Acquire);
                 self.serve(page_of(wanted), memory);
+                self.channel.to_worker.ring();self.asks+=1;
                 if Instant::now() > give_up {
                     return Err(Error::Lost);
                 }
-            } else if !limits.spin.is_zero()
-                && let Some(page) = self.predictor.next_possible()
+            } else if let Some(page) = self.predictor.next()
             {
                 self.serve(page, memory);
             } else {
@@ -168,6 +182,7 @@ impl Engine {
                 .map(|(&address, &(slot, _))| (address, slot)),
         );
         let end = *End::ALL.get(usize::from(answer.end.load(Relaxed))).ok_or(Error::Lost)?;
+        if std::env::var_os("LOG").is_some() { eprint!("S served={} used={} asks={} ", self.served.len(), (0..self.served.len()).filter(|&s| was_used(s)).count(), std::mem::take(&mut self.asks)); }
         self.is_full = end == End::CacheFull;
 
         let known = self.segments.len();
@@ -223,7 +238,6 @@ impl Engine {
         channel.labels[slot].store(address | u64::from(rights.0), Relaxed);
         channel.used[slot].store(0, Relaxed);
         channel.order.pages.store(slot as u32 + 1, Release);
-        channel.to_worker.ring();
     }
 
     /// Waits for an answer or a request.

@@ -44,14 +44,7 @@ impl Predictor {
         self.next = 0;
     }
 
-    /// The next page that is worth fetching while the worker waits.
-    pub fn next_likely(&mut self) -> Option<u64> {
-        self.guesses.get(self.next).filter(|guess| guess.1.is_likely())?;
-        self.next_possible()
-    }
-
-    /// The next page that is worth fetching when there is nothing else to do.
-    pub fn next_possible(&mut self) -> Option<u64> {
+    pub fn next(&mut self) -> Option<u64> {
         let guess = self.guesses.get(self.next)?;
         self.next += 1;
         Some(guess.0)

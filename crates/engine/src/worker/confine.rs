@@ -103,3 +103,52 @@ fn install(filter: &[sock_filter]) -> io::Result<()> {
         _ => Err(io::Error::last_os_error()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The wait status of a child that runs `action` under the filter.
+    fn under_filter(action: impl Fn() -> i32) -> i32 {
+        let filter = filter();
+        // SAFETY: the child makes only system calls.
+        unsafe {
+            let child = libc::fork();
+            if child == 0 {
+                let _ = rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable);
+                let confined = rustix::thread::set_no_new_privs(true).is_ok() && install(&filter).is_ok();
+                libc::_exit(if confined { action() } else { 99 });
+            }
+            let mut status = 0;
+            libc::waitpid(child, &mut status, 0);
+            status
+        }
+    }
+
+    #[test]
+    fn an_allowed_call_is_fatal_from_translated_code() {
+        // mov eax, SYS_getppid; syscall; xor eax, eax; ret
+        let code = [0xb8, libc::SYS_getppid as u8, 0, 0, 0, 0x0f, 0x05, 0x31, 0xc0, 0xc3];
+        let rights = libc::PROT_READ | libc::PROT_WRITE | libc::PROT_EXEC;
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED_NOREPLACE;
+        let status_from = |address: u64| {
+            // SAFETY: the mapping replaces nothing, and its code follows the C ABI.
+            let function: extern "C" fn() -> i32 = unsafe {
+                let page = libc::mmap(address as _, code.len(), rights, flags, -1, 0);
+                assert_eq!(page as u64, address);
+                page.cast::<[u8; 10]>().write(code);
+                std::mem::transmute(page)
+            };
+            under_filter(|| function())
+        };
+        assert_eq!(status_from(0x6000_0000), 0);
+        assert_eq!(libc::WTERMSIG(status_from(crate::worker::arena::at::CODE.into())), libc::SIGSYS);
+    }
+
+    #[test]
+    fn the_worker_itself_cannot_open_a_file() {
+        let open = || rustix::fs::open(c"/", rustix::fs::OFlags::RDONLY, rustix::fs::Mode::empty());
+        let status = under_filter(|| open().map_or_else(|error| error.raw_os_error(), |_| 0));
+        assert_eq!(libc::WEXITSTATUS(status), libc::EPERM);
+    }
+}

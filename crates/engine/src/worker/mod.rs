@@ -33,8 +33,11 @@ fn try_serve() -> io::Result<Infallible> {
     loop {
         link.channel.answer.number.store(number, Release);
         link.channel.to_engine.ring();
-        link.wait(Duration::ZERO, || link.channel.order.number.load(Acquire) != number);
-        number = link.channel.order.number.load(Acquire);
+        let order = &link.channel.order;
+        link.wait(Duration::ZERO, || order.announced.load(Acquire) != number);
+        let spin = Duration::from_nanos(order.spin_nanoseconds.load(Acquire));
+        link.wait(spin, || order.number.load(Acquire) != number);
+        number = order.number.load(Acquire);
         machine.serve_order();
     }
 }

@@ -71,6 +71,26 @@ impl Tally {
         &mut self.recording.statistics
     }
 
+    pub fn dump(&self, trace: &Trace<'_>) {
+        use std::io::Write;
+        let Ok(path) = std::env::var("DUMP") else { return };
+        let mut counts = FxHashMap::<u32, u32>::default();
+        let mut tables = [FxHashMap::<u64, u32>::default(), FxHashMap::default()];
+        let (mut h, mut miss, mut ind) = (0u64, [0; 2], 0);
+        for s in trace.steps {
+            *counts.entry(s.segment).or_default() += 1;
+            ind += u32::from(trace.segments[s.segment as usize].exit == Exit::IndirectJump);
+            let a = tables[0].insert(h & 0xffff, s.segment);
+            let b = tables[1].insert(h, s.segment);
+            miss[0] += u32::from(a.is_some_and(|a| a != s.segment));
+            miss[1] += u32::from(b.or(a).is_some_and(|a| a != s.segment));
+            h = h << 4 ^ u64::from(s.segment).wrapping_mul(0x9e3779b97f4a7c15) >> 56;
+        }
+        let mut out = format!("{} {} {} {} {}", trace.steps.len(), counts.len(), ind, miss[0], miss[1]);
+        for (s, c) in counts { if let Some(p) = self.places.of_segment(s) { if self.recording.modules[p.first.module].path.starts_with("/tmp") { out += &format!(" {} {} {c}", p.first.offset.0, p.last.offset.0); } } }
+        writeln!(std::fs::File::options().append(true).create(true).open(path).unwrap(), "{out}").unwrap();
+    }
+
     pub fn is_full(&self) -> bool {
         self.runs.len() + self.recording.ranges.iter().len() + self.recording.contexts.id_limit()
             > MAX_RUNS

@@ -72,6 +72,8 @@ impl Clock {
         Ok(clock)
     }
 
+    pub fn count(&self) -> u64 { let mut b = [0; 8]; let _ = rustix::io::read(&self.event, &mut b); u64::from_le_bytes(b) / 1000 }
+
     /// No signal is sent after this returns, though one may be pending.
     pub fn silence(&self) {
         let _ = control(&self.event, libc::F_SETFL, 0);

@@ -175,6 +175,9 @@ impl Stopped {
         self.thread
     }
 
+    /// temp
+    pub fn ticks(&self) -> u64 { self._clock.as_ref().map_or(0, |c| c.count()) }
+
     /// Its general registers.
     pub fn registers(&self) -> io::Result<Registers> {
         ptrace::registers(self.thread.id)
@@ -203,8 +206,10 @@ impl Stopped {
 
     /// Lets it go on, and gives the time for which it was held.
     pub fn resume(mut self) -> Duration {
+        // Measured first, since the thread may take our CPU as soon as it is free.
+        let held = self.since.elapsed();
         self.detach();
-        self.since.elapsed()
+        held
     }
 
     fn detach(&mut self) {

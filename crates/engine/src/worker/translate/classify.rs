@@ -49,7 +49,8 @@ pub fn classify(
         (C::Jmp_rel8_64 | C::Jmp_rel32_64 | C::Jmp_rm64, _) => Kind::Jump,
         (C::Call_rel32_64 | C::Call_rm64, _) => Kind::Call,
         (C::Retnq | C::Retnq_imm16, _) => Kind::Return,
-        _ if instruction.flow_control() == FlowControl::ConditionalBranch => Kind::ConditionalJump,
+        _ if instruction.flow_control() == FlowControl::ConditionalBranch
+            && instruction.op0_kind() == OpKind::NearBranch64 => Kind::ConditionalJump,
         (C::Lea_r32_m | C::Lea_r64_m, _) if instruction.is_ip_rel_memory_operand() => {
             Kind::LoadAddress
         }

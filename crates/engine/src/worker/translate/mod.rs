@@ -192,7 +192,8 @@ impl<'a> Translator<'a> {
     /// Decodes as much as makes one block, which is at least one instruction.
     fn decode(&mut self, bytes: &[u8], pc: u64) -> Result<(), End> {
         self.decoded.clear();
-        let mut decoder = Decoder::with_ip(64, bytes, pc, DecoderOptions::NONE);
+        // Vendors differ on branches with a size prefix. Read this way, those are not on the list.
+        let mut decoder = Decoder::with_ip(64, bytes, pc, DecoderOptions::AMD);
         let mut jumps = 0;
         while self.decoded.len() < MAX_INSTRUCTIONS && jumps < MAX_CONDITIONAL_JUMPS {
             let instruction = decoder.decode();
