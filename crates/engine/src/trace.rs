@@ -142,6 +142,8 @@ pub struct Trace<'a> {
     /// The registers after the last step, unless the burst ended inside a segment or assumed a
     /// result that may differ between cores.
     pub state: Option<&'a CpuState>,
+    /// How many pages it touched.
+    pub pages: usize,
     /// The time spent in translated code.
     pub run_time: Duration,
 }

@@ -2,8 +2,11 @@
 
 use std::process::Command;
 use std::sync::{Mutex, MutexGuard};
+use std::time::Duration;
 
 use runahead_engine::Engine;
+use runahead_recording::Recording;
+use runahead_tracer::{Thread, scheduling};
 use runahead_unwind::Unwinder;
 
 use crate::space::CodeMap;
@@ -15,6 +18,10 @@ pub struct Lane {
     pub unwinder: Unwinder,
     pub code: CodeMap,
     pub tally: Tally,
+    /// The CPU time of the worker after its last burst.
+    pub worker_cpu: Duration,
+    /// What a step has taken lately, at worst.
+    pub slowest_step: Duration,
     process: Option<u32>,
 }
 
@@ -47,10 +54,23 @@ impl Lanes {
     pub fn add(&self, worker: Command) -> Result<(), runahead_engine::Error> {
         let engine = Engine::start(worker)?;
         let id = engine.worker_id();
-        runahead_tracer::scheduling::prefer_short_turns(id);
+        scheduling::prefer_short_turns(id);
         let (unwinder, code, tally) = (Unwinder::new(), CodeMap::default(), Tally::default());
+        let (worker_cpu, slowest_step) =
+            (scheduling::process_cpu_time(id), Duration::from_nanos(50));
         let mut pool = self.pool();
-        pool.idle.insert(0, Box::new(Lane { engine, unwinder, code, tally, process: None }));
+        pool.idle.insert(
+            0,
+            Box::new(Lane {
+                engine,
+                unwinder,
+                code,
+                tally,
+                worker_cpu,
+                slowest_step,
+                process: None,
+            }),
+        );
         pool.workers.push(id);
         pool.shortages = 0;
         Ok(())
@@ -73,7 +93,7 @@ impl Lanes {
             return Some(pool.idle.remove(index));
         }
         let previous = pool.idle.first().map(|lane| lane.process);
-        let is_alive = |process| runahead_tracer::Thread::leader(process).stat().is_some();
+        let is_alive = |process| Thread::leader(process).stat().is_some();
         pool.shortages += usize::from(previous.is_none_or(|process| process.is_some_and(is_alive)));
         let mut lane = previous.map(|_| pool.idle.remove(0))?;
         lane.forget();
@@ -85,16 +105,15 @@ impl Lanes {
         self.pool().idle.push(lane);
     }
 
-    /// Ends a lane whose worker was lost, and gives what it has counted.
-    pub fn retire(&self, lane: Lane) -> Tally {
-        let (id, Lane { engine, tally, .. }) = (lane.engine.worker_id(), lane);
-        drop(engine);
+    /// Ends a lane whose worker was lost.
+    pub fn retire(&self, lane: Box<Lane>) {
+        let id = lane.engine.worker_id();
+        drop(lane);
         self.pool().workers.retain(|&worker| worker != id);
-        tally
     }
 
-    /// Visits the lanes that are not in use.
-    pub fn each(&self, action: impl FnMut(&mut Box<Lane>)) {
-        self.pool().idle.iter_mut().for_each(action);
+    /// What the lanes that are not in use have counted.
+    pub fn take_counts(&self) -> Vec<Recording> {
+        self.pool().idle.iter_mut().map(|lane| lane.tally.take()).collect()
     }
 }

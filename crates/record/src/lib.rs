@@ -14,6 +14,7 @@ mod sampler;
 mod session;
 mod space;
 mod tally;
+mod total;
 mod verify;
 
 use std::path::PathBuf;

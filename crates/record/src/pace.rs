@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 /// Too little or too much spent is made up for over about this many samples.
-const HORIZON: f64 = 16.0;
+const HORIZON: f64 = 32.0;
 /// What a sample is taken to cost until one has been measured, in seconds.
-const FIRST_COST: f64 = 300e-6;
+const FIRST_COST: f64 = 1e-3;
 /// However costly samples turn out, some are still taken.
 const LONGEST_GAP: f64 = 1.0;
 
@@ -44,12 +44,12 @@ impl Pace {
         self.cost += (cost.as_secs_f64().min(4.0 * self.cost) - self.cost) / HORIZON;
     }
 
-    /// Random, so that no rhythm of the program can hide from it.
+    /// Random enough that no rhythm of the program can hide, and even enough to meet every phase.
     pub fn gap(&mut self) -> Duration {
         let cpus = self.cpus.max(1.0);
         let due = (self.cost - self.credit / HORIZON / cpus).max(self.cost / 2.0);
         let mean = (due / (self.share() * cpus)).min(LONGEST_GAP);
-        Duration::from_secs_f64(mean * (0.5 + self.random.f64()))
+        Duration::from_secs_f64(mean * (0.75 + self.random.f64() / 2.0))
     }
 
     /// The share of the slowed program's time that is ours.

@@ -1,9 +1,8 @@
 //! One sample: stop a thread, run ahead of it, take its stack, let it go, and count the path.
 
-use std::sync::Mutex;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use runahead_engine::{CpuState, Limits, Trace};
+use runahead_engine::{CpuState, Limits};
 use runahead_recording::{Counter, Recording};
 use runahead_tracer::{Memory, Missed, Stopped, Stopper, scheduling};
 
@@ -20,24 +19,24 @@ pub struct Shared {
     pub stopper: Stopper,
     pub lanes: Lanes,
     pub images: Images,
-    /// What the lanes have handed over so far.
-    pub recording: Mutex<Recording>,
 }
 
 pub struct Order {
     pub pick: Pick,
     /// The CPU time that the sample stands for.
     pub weight: Duration,
-    /// Whether a CPU is idle besides that of the thread, so that polling costs nobody anything.
-    pub has_spare_cpu: bool,
+    /// How long to poll for the thread and for the worker before sleeping.
+    pub spin: Duration,
 }
 
 #[derive(Default)]
-pub struct Cost {
+pub struct Report {
     /// How long the thread was held.
     pub pause: Duration,
     /// The CPU time of the worker.
     pub worker: Duration,
+    /// What the lane has counted, if it has no room for more.
+    pub counts: Option<Recording>,
 }
 
 /// Why a sample gave nothing.
@@ -74,36 +73,26 @@ impl From<runahead_engine::Error> for Skip {
     }
 }
 
-fn knob(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |value| value.parse().unwrap())
-}
-
 /// Call this on a new thread.
-pub fn take(shared: &Shared, order: &Order, cost: &mut Cost) -> Result<(), Skip> {
-    let spin = if order.has_spare_cpu {
-        Duration::from_micros(knob("SPIN", 1000))
-    } else {
-        Duration::ZERO
-    };
+pub fn take(shared: &Shared, order: &Order, report: &mut Report) -> Result<(), Skip> {
     let Pick { thread, children } = &order.pick;
-    let stopped = shared.stopper.stop(*thread, spin / 10).map_err(Skip::Missed)?;
+    let stopped = shared.stopper.stop(*thread, order.spin).map_err(Skip::Missed)?;
     if stopped.thread().children().last() != children.last() {
         return Err(Skip::YoungChild);
     }
     let mut lane = shared.lanes.take(thread.process).ok_or(Skip::NoLane)?;
     let worker = lane.engine.worker_id();
     scheduling::avoid_cpu_of_caller(worker);
-    lane.engine.announce(spin);
-    let before = scheduling::process_cpu_time(worker);
-    let result = run_ahead(shared, &mut lane, stopped, order.weight, spin, cost);
-    cost.worker = scheduling::process_cpu_time(worker).saturating_sub(before);
-    if let Err(Skip::WorkerLost) = result {
-        shared.lanes.retire(*lane).hand_over(&shared.recording);
+    lane.engine.announce(order.spin);
+    let result = run_ahead(shared, &mut lane, stopped, order, report);
+    let worker_cpu = scheduling::process_cpu_time(worker);
+    report.worker = worker_cpu.saturating_sub(std::mem::replace(&mut lane.worker_cpu, worker_cpu));
+    let is_lost = matches!(result, Err(Skip::WorkerLost));
+    report.counts = (is_lost || lane.tally.is_full()).then(|| lane.tally.take());
+    if is_lost {
+        shared.lanes.retire(lane)
     } else {
-        if lane.tally.is_full() {
-            lane.tally.hand_over(&shared.recording);
-        }
-        shared.lanes.give_back(lane);
+        shared.lanes.give_back(lane)
     }
     result
 }
@@ -111,83 +100,58 @@ pub fn take(shared: &Shared, order: &Order, cost: &mut Cost) -> Result<(), Skip>
 fn run_ahead(
     shared: &Shared,
     lane: &mut Lane,
-    mut stopped: Stopped,
-    weight: Duration,
-    spin: Duration,
-    cost: &mut Cost,
+    stopped: Stopped,
+    order: &Order,
+    report: &mut Report,
 ) -> Result<(), Skip> {
-    let t0 = Instant::now(); let ticks = stopped.ticks();
     let state = read_state(&stopped)?;
     let mut memory = Memory::open(stopped.thread())?;
     if !lane.code.is_current(&mut memory) {
         lane.forget();
     }
+    let limits = limits(&shared.options, lane.slowest_step, order.spin);
     let Lane { engine, unwinder, code, tally, .. } = lane;
     let mut space = Space::new(&mut memory, code, &shared.images);
-    let t1 = Instant::now();
     let registers = runahead_unwind::Registers { pc: state.pc, general: state.general };
-    let stack = unwinder.unwind(&registers, &mut space);
-    let t2 = Instant::now();
-    engine.run(&state, &mut space, limits(&shared.options, spin))?;
-    let t3 = Instant::now();
-
-    let trace = if shared.options.verify {
-        let trace = engine.trace(&mut space)?;
-        let start = Instant::now();
-        if let Some(trace) = &trace {
-            verify::step_through(&mut stopped, trace, tally.statistics());
-        }
-        let stepping = start.elapsed();
-        cost.pause = stopped.resume().saturating_sub(stepping);
-        trace
+    let is_copied = space.copy_stack(state.sp());
+    let mut hold = |space: &mut Space<'_>| engine.run(&state, space, limits);
+    let (stack, stopped) = if is_copied && !shared.options.verify {
+        hold(&mut space)?;
+        report.pause = stopped.held();
+        drop(stopped);
+        (unwinder.unwind(&registers, &mut space), None)
     } else {
-        cost.pause = stopped.resume();
-        engine.trace(&mut space)?
+        let stack = unwinder.unwind(&registers, &mut space);
+        hold(&mut space)?;
+        report.pause = stopped.held();
+        (stack, shared.options.verify.then_some(stopped))
     };
-    let t4 = Instant::now();
     let statistics = tally.statistics();
-    statistics.add(Counter::STOPPED_NANOSECONDS, cost.pause.as_nanos() as u64);
-    statistics.stop_microseconds.add(cost.pause.as_micros() as u64, 1);
-    let trace = trace.ok_or(Skip::CodeChanged)?;
-    let start = Start { pc: state.pc, stack, time: weight, repeats: repeats(&trace, weight) };
-    tally.add(&start, &trace, &mut space).ok_or(Skip::CodeChanged)?;
-    if knob("LOG", 0) == 1 {
-        let n: u64 = trace
-            .steps
-            .iter()
-            .map(|s| u64::from(trace.segments[s.segment as usize].instructions))
-            .sum();
-        tally.dump(&trace);
-        eprintln!(
-            "ticks={ticks} spin={} pause={} open={} unwind={} burst={} run={} trace={} tally={} instr={n} segs={} weight={}",
-            spin.as_micros(),
-            cost.pause.as_micros(),
-            (t1 - t0).as_micros(),
-            (t2 - t1).as_micros(),
-            (t3 - t2).as_micros(),
-            trace.run_time.as_micros(),
-            (t4 - t3).as_micros(),
-            t4.elapsed().as_micros(),
-            trace.segments.len(),
-            weight.as_micros()
-        );
+    statistics.add(Counter::STOPPED_NANOSECONDS, report.pause.as_nanos() as u64);
+    statistics.stop_microseconds.add(report.pause.as_micros() as u64, 1);
+    let trace = engine.trace(&mut space)?.ok_or(Skip::CodeChanged)?;
+    if let Some(stopped) = stopped {
+        verify::step_through(stopped, &trace, statistics);
     }
-    Ok(())
+    // The figure sinks slowly, and short bursts say little.
+    let step = trace.run_time / trace.steps.len().max(1024) as u32;
+    lane.slowest_step = step.max(lane.slowest_step * 15 / 16);
+    let start = Start { pc: state.pc, stack, time: order.weight };
+    tally.add(&start, &trace, &mut space).ok_or(Skip::CodeChanged)
 }
 
-fn limits(options: &Options, spin: Duration) -> Limits {
-    let steps = if options.verify { 4096 } else { knob("STEPS", 16384) as usize };
-    let time = Duration::from_micros(if options.short_pauses { 600 } else { 10_000 });
-    Limits { steps, time, spin }
-}
-
-/// How many bursts like this one fit into `time`.
-fn repeats(trace: &Trace<'_>, time: Duration) -> f64 {
-    let duration = match knob("WEIGHT", 0) {
-        0 => 30e-6,
-        _ => (trace.run_time.as_secs_f64() / 3.0).max(10e-6),
-    };
-    time.as_secs_f64() / duration
+fn limits(options: &Options, slowest_step: Duration, spin: Duration) -> Limits {
+    // Starting a burst costs as much as some 60,000 steps, but few long ones miss short phases.
+    let steps = 80_000;
+    if options.verify {
+        Limits { steps: 4096, time: Duration::from_secs(1), spin }
+    } else if options.short_pauses {
+        // The time is looked at only when translated code stops, which a hot loop never does.
+        let fitting = Duration::from_micros(250).div_duration_f64(slowest_step) as usize;
+        Limits { steps: fitting.clamp(1024, steps), time: Duration::from_micros(450), spin }
+    } else {
+        Limits { steps, time: Duration::from_millis(3), spin }
+    }
 }
 
 pub fn read_state(stopped: &Stopped) -> std::io::Result<CpuState> {

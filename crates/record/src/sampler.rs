@@ -1,21 +1,22 @@
 //! At each tick, starts a sample on a thread of its own, so that a slow one holds up no other.
 
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use runahead_recording::{Counter, Recording};
-use runahead_tracer::{Missed, Refusal, Stopper, Thread, procfs, scheduling};
+use runahead_tracer::{Missed, Refusal, Stopper, Thread, scheduling};
 use rustc_hash::FxHashSet;
 
 use crate::census::Census;
 use crate::pace::Pace;
-use crate::sample::{self, Cost, Order, Shared, Skip};
+use crate::sample::{self, Order, Report, Shared, Skip};
+use crate::total::Total;
 use crate::{Error, Options};
 
 /// What a sample costs a thread besides its pause: the interrupts, waking up, and cold caches.
-const HIDDEN_COST: Duration = Duration::from_micros(50);
+const HIDDEN_COST: Duration = Duration::from_micros(150);
 /// What an attempt that never stops the thread costs it.
-const MISS_COST: Duration = Duration::from_micros(30);
+const MISS_COST: Duration = Duration::from_micros(80);
 /// The share of the overhead that may go into looking for new threads.
 const CENSUS_SHARE: f64 = 0.1;
 /// Stepping is so slow that bursts are spread out more.
@@ -24,7 +25,7 @@ const MAX_IN_FLIGHT: usize = 256;
 
 struct Outcome {
     thread: Thread,
-    cost: Cost,
+    report: Report,
     /// The CPU time of the thread that took it.
     cpu: Duration,
     result: Result<(), Skip>,
@@ -37,6 +38,9 @@ pub struct Sampler {
     cpus: usize,
     in_flight: FxHashSet<Thread>,
     outcomes: (mpsc::Sender<Outcome>, mpsc::Receiver<Outcome>),
+    total: Total,
+    /// Holds only statistics.
+    own: Recording,
     started: Instant,
     last_tick: Instant,
     own_cpu: Duration,
@@ -52,8 +56,8 @@ impl Sampler {
     pub fn new(options: Options) -> Result<Self, Error> {
         runahead_engine::check_cpu()?;
         Thread::leader(std::process::id()).stat().ok_or(Error::NoProc)?;
-        let (lanes, images, recording) = Default::default();
-        let shared = Shared { options, stopper: Stopper::default(), lanes, images, recording };
+        let (lanes, images) = Default::default();
+        let shared = Shared { options, stopper: Stopper::default(), lanes, images };
         shared.lanes.add((options.worker)())?;
         Ok(Self {
             shared: Arc::new(shared),
@@ -62,6 +66,8 @@ impl Sampler {
             cpus: std::thread::available_parallelism().map_or(1, usize::from),
             in_flight: FxHashSet::default(),
             outcomes: mpsc::channel(),
+            total: Total::default(),
+            own: Recording::default(),
             started: Instant::now(),
             last_tick: Instant::now(),
             own_cpu: scheduling::thread_cpu_time(),
@@ -99,16 +105,11 @@ impl Sampler {
         self.unsampled += elapsed.as_secs_f64() * moment.on_cpu.min(cpus);
         let own_cpu = scheduling::thread_cpu_time();
         let ticking = own_cpu - std::mem::replace(&mut self.own_cpu, own_cpu);
-        if moment.runnable >= cpus {
-            self.pace.spend(ticking);
-        }
+        self.spend_if_crowded(ticking);
         match moment.pick {
             Some(pick) if self.in_flight.len() < MAX_IN_FLIGHT => {
                 let weight = Duration::from_secs_f64(std::mem::take(&mut self.unsampled).max(0.0));
-                // This thread is among those that are runnable, and is about to sleep.
-                let has_spare_cpu =
-                    self.cpus > 1;
-                self.start(Order { pick, weight, has_spare_cpu });
+                self.start(Order { pick, weight, spin: self.spin() });
             }
             // A later sample may stand for a thread that one is being taken of, but for no other.
             _ if self.in_flight.is_empty() => self.unsampled = 0.0,
@@ -129,8 +130,9 @@ impl Sampler {
     /// What was recorded since the last call.
     pub fn take(&mut self) -> Recording {
         self.settle();
-        self.shared.lanes.each(|lane| lane.tally.hand_over(&self.shared.recording));
-        let mut recording = std::mem::take(&mut *lock(&self.shared.recording));
+        let rest =
+            self.shared.lanes.take_counts().into_iter().chain([std::mem::take(&mut self.own)]);
+        let mut recording = self.total.take(rest);
         let wall = std::mem::replace(&mut self.started, Instant::now()).elapsed();
         recording.statistics.add(Counter::WALL_NANOSECONDS, wall.as_nanos() as u64);
         recording
@@ -140,32 +142,60 @@ impl Sampler {
         let (shared, outcomes) = (Arc::clone(&self.shared), self.outcomes.0.clone());
         let thread = order.pick.thread;
         let started = std::thread::Builder::new().spawn(move || {
-            let mut cost = Cost::default();
-            let sample = std::panic::AssertUnwindSafe(|| sample::take(&shared, &order, &mut cost));
+            let mut report = Report::default();
+            let sample =
+                std::panic::AssertUnwindSafe(|| sample::take(&shared, &order, &mut report));
             let result = std::panic::catch_unwind(sample).unwrap_or(Err(Skip::WorkerLost));
             drop(shared);
-            let _ =
-                outcomes.send(Outcome { thread, cost, cpu: scheduling::thread_cpu_time(), result });
+            let _ = outcomes.send(Outcome {
+                thread,
+                report,
+                cpu: scheduling::thread_cpu_time(),
+                result,
+            });
         });
         if started.is_ok() {
             self.in_flight.insert(thread);
         }
     }
 
-    fn account(&mut self, Outcome { thread, cost, cpu, result }: Outcome) {
+    /// Sleeping and waking cost far more than fetching a page, above all in a virtual machine.
+    fn spin(&self) -> Duration {
+        Duration::from_micros(match self.cpus {
+            1 => 0,
+            _ if self.is_crowded() => 80,
+            _ => 2000,
+        })
+    }
+
+    /// With no idle CPU, all our work is at the program's expense.
+    fn is_crowded(&self) -> bool {
+        self.runnable > self.cpus as f64 - 0.5
+    }
+
+    fn spend_if_crowded(&mut self, cpu: Duration) {
+        if self.is_crowded() {
+            self.pace.spend(cpu);
+        }
+    }
+
+    fn account(&mut self, Outcome { thread, report, cpu, result }: Outcome) {
         self.in_flight.remove(&thread);
-        let direct = if cost.pause.is_zero() { MISS_COST } else { cost.pause + HIDDEN_COST };
-        let taken = cpu + cost.worker + HIDDEN_COST;
-        // With no idle CPU, all our work is at the program's expense. With more threads than CPUs,
-        // nothing else is: another thread runs during a pause.
-        self.pace.spend_on_sample(match self.runnable - self.cpus as f64 {
-            ..-0.5 => direct,
-            -0.5..1.0 => direct.max(taken),
-            _ => taken,
+        let direct = if report.pause.is_zero() { MISS_COST } else { report.pause + HIDDEN_COST };
+        let taken = cpu + report.worker + HIDDEN_COST;
+        self.pace.spend_on_sample(match self.is_crowded() {
+            false => direct,
+            // Another thread runs during the pause.
+            true if self.runnable >= self.cpus as f64 + 1.0 => taken,
+            true => direct.max(taken),
         });
-        self.unsampled -= cost.pause.as_secs_f64().min(self.unsampled);
+        self.unsampled -= report.pause.as_secs_f64();
+        if let Some(counts) = report.counts {
+            let adding = self.total.add(counts);
+            self.spend_if_crowded(adding);
+        }
         if let Err(skip) = result {
-            lock(&self.shared.recording).statistics.add_skipped(skip.name());
+            self.own.statistics.add_skipped(skip.name());
             match skip {
                 Skip::Missed(Missed::Refused(Refusal::NoSuchProcess(_))) => {}
                 Skip::Missed(Missed::Refused(refusal)) => self.refusal = Some(refusal),
@@ -173,8 +203,4 @@ impl Sampler {
             }
         }
     }
-}
-
-fn lock(recording: &Mutex<Recording>) -> std::sync::MutexGuard<'_, Recording> {
-    recording.lock().expect("merging does not panic")
 }

@@ -11,10 +11,10 @@ use crate::sample::read_state;
 /// A string instruction stops after each element; a longer one than this ends the comparison.
 const MAX_REPEATS: usize = 1 << 14;
 
-pub fn step_through(thread: &mut Stopped, trace: &Trace<'_>, statistics: &mut Statistics) {
+pub fn step_through(mut thread: Stopped, trace: &Trace<'_>, statistics: &mut Statistics) {
     let mut verified = 0;
     // A thread that is killed meanwhile has not departed from anything.
-    let departs = departs(thread, trace, &mut verified).unwrap_or(false);
+    let departs = departs(&mut thread, trace, &mut verified).unwrap_or(false);
     statistics.add(Counter::VERIFIED_INSTRUCTIONS, verified);
     statistics.add(Counter::DIVERGENCES, departs.into());
 }

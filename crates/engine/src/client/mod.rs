@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 
 use crate::channel::{Channel, MAX_PAGES, MAX_STEPS, Mapping, STARTING};
 use crate::page::page_of;
-use crate::{CpuState, End, Page, PageSource, Rights, Segment, Step, Trace};
+use crate::{CpuState, End, PAGE_SIZE, Page, PageSource, Rights, Segment, Step, Trace};
 use prefetch::Predictor;
 use staleness::CodePages;
 
@@ -59,7 +59,7 @@ pub struct Engine {
     steps: Vec<Step>,
     log_start: usize,
     state: CpuState,
-    is_full: bool, asks: u32,
+    is_full: bool,
 }
 
 impl Engine {
@@ -81,7 +81,7 @@ impl Engine {
             steps: Vec::new(),
             log_start: 0,
             state: CpuState::default(),
-            is_full: false, asks: 0,
+            is_full: false,
         };
         let mut messages = engine.worker.stderr.take().expect("it was piped");
         if engine.wait(Duration::ZERO, Instant::now() + START_LIMIT).is_err() {
@@ -156,12 +156,14 @@ impl Engine {
             if self.channel.answer.wanted.load(Relaxed) != 0 {
                 let wanted = self.channel.answer.wanted.swap(0, Acquire);
                 self.serve(page_of(wanted), memory);
-                self.channel.to_worker.ring();self.asks+=1;
+                self.channel.to_worker.ring();
+                if self.served.contains_key(&page_of(wanted).wrapping_sub(PAGE_SIZE as u64)) {
+                    self.predictor.expect_after(page_of(wanted));
+                }
                 if Instant::now() > give_up {
                     return Err(Error::Lost);
                 }
-            } else if let Some(page) = self.predictor.next()
-            {
+            } else if let Some(page) = self.predictor.next() {
                 self.serve(page, memory);
             } else {
                 self.wait(limits.spin, give_up)?;
@@ -182,7 +184,6 @@ impl Engine {
                 .map(|(&address, &(slot, _))| (address, slot)),
         );
         let end = *End::ALL.get(usize::from(answer.end.load(Relaxed))).ok_or(Error::Lost)?;
-        if std::env::var_os("LOG").is_some() { eprint!("S served={} used={} asks={} ", self.served.len(), (0..self.served.len()).filter(|&s| was_used(s)).count(), std::mem::take(&mut self.asks)); }
         self.is_full = end == End::CacheFull;
 
         let known = self.segments.len();
@@ -218,6 +219,7 @@ impl Engine {
             steps: &self.steps,
             end,
             state: (answer.has_state.load(Relaxed) != 0).then_some(&self.state),
+            pages: (0..self.served.len()).filter(|&slot| was_used(slot)).count(),
             run_time: Duration::from_nanos(answer.run_nanoseconds.load(Relaxed)),
         }))
     }

@@ -2,6 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::PAGE_SIZE;
+
 /// More guesses than this would leave too little room for the pages that are really needed.
 const MAX_GUESSES: usize = 256;
 
@@ -12,6 +14,8 @@ pub struct Predictor {
     /// The likeliest first.
     guesses: Vec<(u64, Use)>,
     next: usize,
+    /// Where a thread that walks through memory will be next.
+    ahead: Option<u64>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -41,10 +45,17 @@ impl Predictor {
     }
 
     pub fn start(&mut self) {
-        self.next = 0;
+        (self.next, self.ahead) = (0, None);
+    }
+
+    pub fn expect_after(&mut self, page: u64) {
+        self.ahead = page.checked_add(PAGE_SIZE as u64);
     }
 
     pub fn next(&mut self) -> Option<u64> {
+        if let Some(page) = self.ahead.take() {
+            return Some(page);
+        }
         let guess = self.guesses.get(self.next)?;
         self.next += 1;
         Some(guess.0)

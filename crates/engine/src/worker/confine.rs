@@ -116,7 +116,8 @@ mod tests {
             let child = libc::fork();
             if child == 0 {
                 let _ = rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable);
-                let confined = rustix::thread::set_no_new_privs(true).is_ok() && install(&filter).is_ok();
+                let confined =
+                    rustix::thread::set_no_new_privs(true).is_ok() && install(&filter).is_ok();
                 libc::_exit(if confined { action() } else { 99 });
             }
             let mut status = 0;
@@ -142,7 +143,10 @@ mod tests {
             under_filter(|| function())
         };
         assert_eq!(status_from(0x6000_0000), 0);
-        assert_eq!(libc::WTERMSIG(status_from(crate::worker::arena::at::CODE.into())), libc::SIGSYS);
+        assert_eq!(
+            libc::WTERMSIG(status_from(crate::worker::arena::at::CODE.into())),
+            libc::SIGSYS
+        );
     }
 
     #[test]

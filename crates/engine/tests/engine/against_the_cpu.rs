@@ -4,7 +4,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
-use iced_x86::{Code, Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind, Register, RflagsBits};
+use iced_x86::{
+    Code, Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind, Register, RflagsBits,
+};
 use runahead_engine::{CpuState, End, PAGE_SIZE, Page, PageSource, Rights};
 
 use crate::{READ_EXECUTE, READ_WRITE, UD2, engine, native, run};
@@ -45,7 +47,11 @@ fn random_encoding(random: &mut Rng) -> Vec<u8> {
         bytes.extend((random.u8(..odds) == 0).then_some(prefix));
     }
     match random.u8(..5) {
-        0 => bytes.extend([0xc4, random.u8(..) & 0xe0 | random.u8(1..4), random.u8(..) | 0x78 * random.u8(..2)]),
+        0 => bytes.extend([
+            0xc4,
+            random.u8(..) & 0xe0 | random.u8(1..4),
+            random.u8(..) | 0x78 * random.u8(..2),
+        ]),
         1 | 2 => bytes.extend([
             0x62,
             random.u8(..) & 0xf0 | random.choice([1, 2, 2, 2, 3, 5, 6]).unwrap(),
@@ -55,7 +61,9 @@ fn random_encoding(random: &mut Rng) -> Vec<u8> {
         _ => {
             bytes.extend(random.choice([None, None, Some(0x66), Some(0xf2), Some(0xf3)]).flatten());
             bytes.extend(random.bool().then(|| random.u8(0x40..0x50)));
-            bytes.extend(random.choice([&[][..], &[], &[0x0f], &[0x0f, 0x38], &[0x0f, 0x3a]]).unwrap());
+            bytes.extend(
+                random.choice([&[][..], &[], &[0x0f], &[0x0f, 0x38], &[0x0f, 0x3a]]).unwrap(),
+            );
         }
     }
     // The ModRM byte of a gather or a scatter must announce an index.
@@ -67,7 +75,8 @@ fn random_encoding(random: &mut Rng) -> Vec<u8> {
 /// A few encodings of each form, with their displacements made to stay in bounds.
 fn cases(random: &mut Rng) -> Vec<(Instruction, Vec<u8>)> {
     let decode = |bytes: &[u8]| {
-        let mut decoder = Decoder::with_ip(64, bytes, CODE + LOAD.len() as u64, DecoderOptions::AMD);
+        let mut decoder =
+            Decoder::with_ip(64, bytes, CODE + LOAD.len() as u64, DecoderOptions::AMD);
         let instruction = decoder.decode();
         (instruction, decoder.get_constant_offsets(&instruction))
     };
@@ -82,19 +91,35 @@ fn cases(random: &mut Rng) -> Vec<(Instruction, Vec<u8>)> {
             kind != OpKind::Register || instruction.op_register(operand).is_gpr()
         });
         let is_special = instruction.is_string_instruction() || instruction.is_vsib();
-        let wanted = if is_special { 24 } else if is_integer { 8 } else { 1 };
+        let wanted = if is_special {
+            24
+        } else if is_integer {
+            8
+        } else {
+            1
+        };
         // `fs` is in use here, and these store the address of the code that ran.
         let is_unfair = instruction.segment_prefix() == Register::FS
-            || matches!(instruction.mnemonic(), Mnemonic::Fnstenv | Mnemonic::Fnsave | Mnemonic::Fxsave | Mnemonic::Fxsave64);
+            || matches!(
+                instruction.mnemonic(),
+                Mnemonic::Fnstenv | Mnemonic::Fnsave | Mnemonic::Fxsave | Mnemonic::Fxsave64
+            );
         if instruction.is_invalid() || is_unfair || *count == wanted {
             continue;
         }
         *count += 1;
         bytes.truncate(instruction.len());
-        let mut set = |at: usize, size: usize, value: u64| bytes[at..][..size].copy_from_slice(&value.to_le_bytes()[..size]);
+        let mut set = |at: usize, size: usize, value: u64| {
+            bytes[at..][..size].copy_from_slice(&value.to_le_bytes()[..size])
+        };
         if offsets.displacement_size() >= 4 {
-            let from = if instruction.is_ip_rel_memory_operand() { instruction.next_ip() } else { 0 };
-            set(offsets.displacement_offset(), offsets.displacement_size(), pointer(random).wrapping_sub(from));
+            let from =
+                if instruction.is_ip_rel_memory_operand() { instruction.next_ip() } else { 0 };
+            set(
+                offsets.displacement_offset(),
+                offsets.displacement_size(),
+                pointer(random).wrapping_sub(from),
+            );
         }
         if instruction.op0_kind() == OpKind::NearBranch64 {
             set(offsets.immediate_offset(), offsets.immediate_size(), SKIPPED.len() as u64);
@@ -111,7 +136,8 @@ fn pointer(random: &mut Rng) -> u64 {
 }
 
 fn random_state(random: &mut Rng, instruction: &Instruction) -> CpuState {
-    let mut state = CpuState { pc: CODE, flags: random.u64(..) & 0xcd5, gs_base: 0x140, ..CpuState::default() };
+    let mut state =
+        CpuState { pc: CODE, flags: random.u64(..) & 0xcd5, gs_base: 0x140, ..CpuState::default() };
     // A locked access across cache lines would stall the whole machine.
     let is_locked = instruction.has_lock_prefix() || instruction.mnemonic() == Mnemonic::Xchg;
     state.general.fill_with(|| pointer(random) & if is_locked { !63 } else { !0 });
@@ -125,7 +151,9 @@ fn random_state(random: &mut Rng, instruction: &Instruction) -> CpuState {
         let mut value = [0; 64];
         random.fill(&mut value);
         if instruction.is_vsib() && number == instruction.memory_index().number() {
-            value.chunks_mut(8).for_each(|index| index.copy_from_slice(&random.u64(..5000).to_le_bytes()));
+            value
+                .chunks_mut(8)
+                .for_each(|index| index.copy_from_slice(&random.u64(..5000).to_le_bytes()));
         }
         state.set_vector(number, &value);
     }
@@ -136,7 +164,8 @@ fn random_state(random: &mut Rng, instruction: &Instruction) -> CpuState {
 /// The flags in `rflags` that `instruction` leaves with a known value.
 fn defined_flags(instruction: &Instruction) -> u64 {
     use RflagsBits as F;
-    let bits = [(F::CF, 0), (F::PF, 2), (F::AF, 4), (F::ZF, 6), (F::SF, 7), (F::DF, 10), (F::OF, 11)];
+    let bits =
+        [(F::CF, 0), (F::PF, 2), (F::AF, 4), (F::ZF, 6), (F::SF, 7), (F::DF, 10), (F::OF, 11)];
     // A rotation through the carry by a whole turn is said to keep `OF`, and does not.
     let rotates = matches!(instruction.mnemonic(), Mnemonic::Rcl | Mnemonic::Rcr);
     let undefined = instruction.rflags_undefined() | if rotates { F::OF } else { 0 };
@@ -155,7 +184,10 @@ fn every_accepted_form_does_what_the_cpu_does() {
         let target = instruction.next_ip() + SKIPPED.len() as u64;
         let mut before = noise.clone();
         let code = [&LOAD[..], &bytes, &SKIPPED, &LOAD].concat();
-        if matches!(instruction.flow_control(), FlowControl::IndirectBranch | FlowControl::IndirectCall | FlowControl::Return) {
+        if matches!(
+            instruction.flow_control(),
+            FlowControl::IndirectBranch | FlowControl::IndirectCall | FlowControl::Return
+        ) {
             before.chunks_mut(8).for_each(|word| word.copy_from_slice(&target.to_le_bytes()));
             state.general.iter_mut().for_each(|register| *register &= !7);
             if instruction.op0_register().is_gpr64() {
@@ -169,7 +201,8 @@ fn every_accepted_form_does_what_the_cpu_does() {
         let mut memory = Snapshot { bytes: &before, has_strayed: false };
         let outcome = run(&mut engine, &state, &mut memory).unwrap();
         let is_done = outcome.end == End::Trap && !memory.has_strayed;
-        let Some(ours) = outcome.state.filter(|state| is_done && state.pc == START + end as u64) else {
+        let Some(ours) = outcome.state.filter(|state| is_done && state.pc == START + end as u64)
+        else {
             refused.insert(instruction.mnemonic(), outcome.end);
             continue;
         };

@@ -16,7 +16,9 @@ fn the_worker_has_no_rights_and_no_descriptors() {
     run(&mut engine, &start(), &mut Pages::with_code(&[])).unwrap();
     let folder = format!("/proc/{}", engine.worker_id());
     let status = std::fs::read_to_string(format!("{folder}/status")).unwrap();
-    for line in ["Seccomp:\t2", "NoNewPrivs:\t1", "CapEff:\t0000000000000000", "CapPrm:\t0000000000000000"] {
+    for line in
+        ["Seccomp:\t2", "NoNewPrivs:\t1", "CapEff:\t0000000000000000", "CapPrm:\t0000000000000000"]
+    {
         assert!(status.contains(line), "no {line:?} in {status}");
     }
     assert!(!status.contains("Uid:\t0\t"), "{status}");
@@ -81,8 +83,11 @@ fn random_bytes_neither_crash_nor_corrupt_the_worker() {
     for seed in 0..200 {
         engine.forget();
         for _ in 0..50 {
-            let mut state = CpuState { pc: CODE + random.u64(..0x8000), flags: random.u64(..), ..start() };
-            state.general.fill_with(|| if random.u8(..4) == 0 { random.u64(..300) } else { random.u64(ARENA) });
+            let mut state =
+                CpuState { pc: CODE + random.u64(..0x8000), flags: random.u64(..), ..start() };
+            state.general.fill_with(|| {
+                if random.u8(..4) == 0 { random.u64(..300) } else { random.u64(ARENA) }
+            });
             (state.fs_base, state.gs_base) = (random.u64(..), random.u64(..64));
             steps += run(&mut engine, &state, &mut Noise(seed)).unwrap().steps;
         }

@@ -25,7 +25,10 @@ fn each_kind_of_end_is_told_apart() {
         engine.forget();
         let outcome = run(&mut engine, &start(), &mut Pages::with_code(code)).unwrap();
         assert_eq!(outcome.end, end, "{assembly}");
-        assert!(if end == End::Full { outcome.steps == 1000 } else { outcome.steps <= 1 }, "{assembly}");
+        assert!(
+            if end == End::Full { outcome.steps == 1000 } else { outcome.steps <= 1 },
+            "{assembly}"
+        );
     }
 }
 
@@ -46,7 +49,11 @@ fn changed_code_is_never_reported_from_its_old_translation() {
         let mut result = |value: u8| {
             let mut pages = Pages::default();
             // mov al, value
-            pages.put(CODE, &[0xb0, value, UD2[0], UD2[1]], READ_EXECUTE.and_if(is_generated, Rights::GENERATED));
+            pages.put(
+                CODE,
+                &[0xb0, value, UD2[0], UD2[1]],
+                READ_EXECUTE.and_if(is_generated, Rights::GENERATED),
+            );
             run(&mut engine, &start(), &mut pages).map(|outcome| outcome.state.unwrap().general[0])
         };
         let after_change = if is_generated { Some(2) } else { None };

@@ -32,10 +32,16 @@ pub fn last_instruction() -> Vec<u8> {
     [&[0xff, 0x25, 0, 0, 0, 0][..], &(native_leave as *const () as u64).to_le_bytes()].concat()
 }
 
-extern "C" fn on_illegal_instruction(_: i32, _: *mut libc::siginfo_t, frame: *mut libc::ucontext_t) {
+extern "C" fn on_illegal_instruction(
+    _: i32,
+    _: *mut libc::siginfo_t,
+    frame: *mut libc::ucontext_t,
+) {
     IS_ILLEGAL.store(true, SeqCst);
     // SAFETY: the kernel passes a valid frame.
-    unsafe { (*frame).uc_mcontext.gregs[libc::REG_RIP as usize] = native_leave as *const () as i64 };
+    unsafe {
+        (*frame).uc_mcontext.gregs[libc::REG_RIP as usize] = native_leave as *const () as i64
+    };
 }
 
 /// Gives `None` if this CPU lacks an instruction. Only one test may call this, and the code must

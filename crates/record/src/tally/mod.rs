@@ -5,12 +5,10 @@
 
 mod callers;
 mod places;
-mod prune;
 
-use std::sync::Mutex;
 use std::time::Duration;
 
-use runahead_engine::{Exit, Trace};
+use runahead_engine::{Exit, Step, Trace};
 use runahead_recording::{Branch, ContextId, Counter, Range, Recording, Statistics};
 use runahead_unwind::Stack;
 use rustc_hash::FxHashMap;
@@ -29,8 +27,6 @@ pub struct Start<'a> {
     pub stack: Stack<'a>,
     /// The CPU time.
     pub time: Duration,
-    /// How often each step counts.
-    pub repeats: f64,
 }
 
 /// Segments that ran with no taken branch between them, and the one that came next.
@@ -43,6 +39,7 @@ struct Run {
 }
 
 impl std::hash::Hash for Run {
+    #[inline]
     fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
         state.write_u64(u64::from(self.context.0) << 32 | u64::from(self.first));
         state.write_u64(u64::from(self.last) << 32 | u64::from(self.next));
@@ -53,6 +50,16 @@ struct Counted {
     count: u64,
     /// The context of the next segment, if the branch is a call or may be a tail call.
     callee: Option<ContextId>,
+}
+
+/// About how long the thread itself takes for a burst.
+///
+/// Bursts start by time, so slow code gets more of them than its share of instructions. Dividing by
+/// this evens that out. The terms were fitted to callgrind's counts; the time that the translation
+/// took fits worse than no correction at all.
+fn native_nanoseconds(trace: &Trace<'_>, instructions: u64) -> f64 {
+    let (steps, pages) = (trace.steps.len() as f64, trace.pages as f64);
+    2000.0 + 1.2 * steps + 0.04 * instructions as f64 + 280.0 * pages
 }
 
 #[derive(Default)]
@@ -69,26 +76,6 @@ pub struct Tally {
 impl Tally {
     pub fn statistics(&mut self) -> &mut Statistics {
         &mut self.recording.statistics
-    }
-
-    pub fn dump(&self, trace: &Trace<'_>) {
-        use std::io::Write;
-        let Ok(path) = std::env::var("DUMP") else { return };
-        let mut counts = FxHashMap::<u32, u32>::default();
-        let mut tables = [FxHashMap::<u64, u32>::default(), FxHashMap::default()];
-        let (mut h, mut miss, mut ind) = (0u64, [0; 2], 0);
-        for s in trace.steps {
-            *counts.entry(s.segment).or_default() += 1;
-            ind += u32::from(trace.segments[s.segment as usize].exit == Exit::IndirectJump);
-            let a = tables[0].insert(h & 0xffff, s.segment);
-            let b = tables[1].insert(h, s.segment);
-            miss[0] += u32::from(a.is_some_and(|a| a != s.segment));
-            miss[1] += u32::from(b.or(a).is_some_and(|a| a != s.segment));
-            h = h << 4 ^ u64::from(s.segment).wrapping_mul(0x9e3779b97f4a7c15) >> 56;
-        }
-        let mut out = format!("{} {} {} {} {}", trace.steps.len(), counts.len(), ind, miss[0], miss[1]);
-        for (s, c) in counts { if let Some(p) = self.places.of_segment(s) { if self.recording.modules[p.first.module].path.starts_with("/tmp") { out += &format!(" {} {} {c}", p.first.offset.0, p.last.offset.0); } } }
-        writeln!(std::fs::File::options().append(true).create(true).open(path).unwrap(), "{out}").unwrap();
     }
 
     pub fn is_full(&self) -> bool {
@@ -116,13 +103,16 @@ impl Tally {
         });
         recording.time.add(shadow.context, leaf, start.time.as_nanos() as u64);
 
+        let segment = |step: &Step| &trace.segments[step.segment as usize];
+        let instructions =
+            trace.steps.iter().map(|step| u64::from(segment(step).instructions)).sum();
+        let repeats = start.time.as_nanos() as f64 / native_nanoseconds(trace, instructions);
         // Rounding at random keeps small weights unbiased.
-        let weight = ((start.repeats + self.random.f64()) as u64).max(1);
-        let (mut instructions, mut branches) = (0, 0);
+        let weight = ((repeats + self.random.f64()) as u64).max(1);
+        let mut branches = 0;
         let mut first = NO_SEGMENT;
         for (index, step) in trace.steps.iter().enumerate() {
-            let segment = &trace.segments[step.segment as usize];
-            instructions += u64::from(segment.instructions);
+            let segment = segment(step);
             if first == NO_SEGMENT {
                 first = step.segment;
             }
@@ -170,24 +160,12 @@ impl Tally {
         Some(())
     }
 
-    /// Moves all that was counted to `total`, and keeps that within its bound.
-    pub fn hand_over(&mut self, total: &Mutex<Recording>) {
+    /// All that was counted since the last call.
+    pub fn take(&mut self) -> Recording {
         self.resolve_runs();
-        let modules = self.recording.modules.clone();
-        let own =
-            std::mem::replace(&mut self.recording, Recording { modules, ..Recording::default() });
         self.folder = Folder::default();
-        let mut total = total.lock().expect("merging does not panic");
-        if total.contexts.id_limit() == Recording::default().contexts.id_limit()
-            && total.time.is_empty()
-        {
-            // Adding the smaller to the larger is quicker.
-            let skipped = std::mem::replace(&mut *total, own);
-            total.merge(&skipped, 1);
-        } else {
-            total.merge(&own, 1);
-        }
-        prune::bound(&mut total);
+        let modules = self.recording.modules.clone();
+        std::mem::replace(&mut self.recording, Recording { modules, ..Recording::default() })
     }
 
     fn resolve_runs(&mut self) {

@@ -8,8 +8,8 @@
 use std::io;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 
-/// The kernel's least period is 10 µs; a thread that stays in the kernel pays for each one.
-const PERIOD_NANOSECONDS: u64 = 15_000;
+/// A shorter period is no quicker in a virtual machine, where an interrupt takes about this long.
+const PERIOD_NANOSECONDS: u64 = 25_000;
 
 /// The `si_code` of the signal: `POLL_IN`, which no process can send.
 pub const SIGNAL_CODE: i32 = 1;
@@ -71,8 +71,6 @@ impl Clock {
         switch(&clock.event, true)?;
         Ok(clock)
     }
-
-    pub fn count(&self) -> u64 { let mut b = [0; 8]; let _ = rustix::io::read(&self.event, &mut b); u64::from_le_bytes(b) / 1000 }
 
     /// No signal is sent after this returns, though one may be pending.
     pub fn silence(&self) {

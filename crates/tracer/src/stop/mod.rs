@@ -54,7 +54,7 @@ impl Stopper {
         self.own_clock.as_ref().err()
     }
 
-    /// Stops a running thread. With `spin`, the caller polls at first, which is quicker.
+    /// Stops a running thread. The caller polls for up to `spin`, which is quicker than sleeping.
     ///
     /// Call this on a new thread, and let that end soon after a failure: the target may still be
     /// traced, and only the end of its tracer releases it without waking it.
@@ -104,7 +104,8 @@ impl Stopped {
         let start = Instant::now();
         let (mut wait, mut is_given_up) = (FIRST_WAIT, false);
         let result = loop {
-            let patience = if start.elapsed() < spin { Duration::ZERO } else { wait };
+            let patience =
+                if start.elapsed() < spin.min(FIRST_WAIT) { Duration::ZERO } else { wait };
             let (id, mut stop) = match (ptrace::peek(Some(patience)), &clock) {
                 (Event::Stopped(id, stop), _) => (id, stop),
                 (Event::Gone, _) => return Err(Missed::NotRunning),
@@ -175,9 +176,6 @@ impl Stopped {
         self.thread
     }
 
-    /// temp
-    pub fn ticks(&self) -> u64 { self._clock.as_ref().map_or(0, |c| c.count()) }
-
     /// Its general registers.
     pub fn registers(&self) -> io::Result<Registers> {
         ptrace::registers(self.thread.id)
@@ -204,24 +202,17 @@ impl Stopped {
         Ok(false)
     }
 
-    /// Lets it go on, and gives the time for which it was held.
-    pub fn resume(mut self) -> Duration {
-        // Measured first, since the thread may take our CPU as soon as it is free.
-        let held = self.since.elapsed();
-        self.detach();
-        held
-    }
-
-    fn detach(&mut self) {
-        let signal = if let Stop::Signal(signal) = self.stop { signal } else { 0 };
-        // This fails if it was killed meanwhile, or is already free.
-        let _ = ptrace::resume(self.thread.id, Resume::Untraced, signal);
+    /// How long it has been held.
+    pub fn held(&self) -> Duration {
+        self.since.elapsed()
     }
 }
 
 impl Drop for Stopped {
     fn drop(&mut self) {
-        self.detach();
+        let signal = if let Stop::Signal(signal) = self.stop { signal } else { 0 };
+        // This fails only if it was killed meanwhile.
+        let _ = ptrace::resume(self.thread.id, Resume::Untraced, signal);
     }
 }
 

@@ -50,7 +50,10 @@ pub fn classify(
         (C::Call_rel32_64 | C::Call_rm64, _) => Kind::Call,
         (C::Retnq | C::Retnq_imm16, _) => Kind::Return,
         _ if instruction.flow_control() == FlowControl::ConditionalBranch
-            && instruction.op0_kind() == OpKind::NearBranch64 => Kind::ConditionalJump,
+            && instruction.op0_kind() == OpKind::NearBranch64 =>
+        {
+            Kind::ConditionalJump
+        }
         (C::Lea_r32_m | C::Lea_r64_m, _) if instruction.is_ip_rel_memory_operand() => {
             Kind::LoadAddress
         }

@@ -1,21 +1,66 @@
-//! Bounds a recording, whose contexts could otherwise grow for as long as a large program runs.
+//! The sum of what the lanes have counted. It is bounded, since the contexts of a large program
+//! would grow for as long as it runs.
+
+use std::thread::JoinHandle;
+use std::time::Duration;
 
 use runahead_recording::{ContextId, Recording};
+use runahead_tracer::scheduling::thread_cpu_time;
 
-/// The most counts in a recording, unless its code alone needs more. They take about 40 MiB.
+/// The most counts that are kept with their callers. They take about 40 MiB.
 const MAX_COUNTS: usize = 400_000;
 
-/// Halves a recording that is too large, by forgetting the callers of its coldest contexts.
-pub fn bound(recording: &mut Recording) {
-    bound_to(recording, MAX_COUNTS);
+/// Adds on a thread of its own, since that takes longer than a gap between samples.
+#[derive(Default)]
+pub struct Total(Option<JoinHandle<(Recording, Duration)>>);
+
+impl Total {
+    /// Gives the CPU time that the previous addition took.
+    pub fn add(&mut self, counts: Recording) -> Duration {
+        let (sum, cpu) = self.finish();
+        self.0 = Some(std::thread::spawn(|| {
+            let mut sum = plus(sum, counts);
+            bound_to(&mut sum, MAX_COUNTS);
+            (sum, thread_cpu_time())
+        }));
+        cpu
+    }
+
+    /// The sum with `rest` added. This is then empty again.
+    pub fn take(&mut self, rest: impl IntoIterator<Item = Recording>) -> Recording {
+        rest.into_iter().fold(self.finish().0, plus)
+    }
+
+    fn finish(&mut self) -> (Recording, Duration) {
+        self.0
+            .take()
+            .map(|thread| thread.join().expect("adding does not panic"))
+            .unwrap_or_default()
+    }
 }
 
+fn plus(mut larger: Recording, mut smaller: Recording) -> Recording {
+    if larger.ranges.iter().len() < smaller.ranges.iter().len() {
+        std::mem::swap(&mut larger, &mut smaller);
+    }
+    larger.merge(&smaller, 1);
+    larger
+}
+
+/// Halves a recording that is too large, by forgetting the callers of its coldest contexts.
 fn bound_to(recording: &mut Recording, limit: usize) {
     let Recording { contexts, ranges, branches, time, .. } = &*recording;
     let mut sizes = vec![1; contexts.id_limit()];
     let mut heat = vec![0_u64; contexts.id_limit()];
     for (context, _, count) in ranges.iter() {
         heat[context.0 as usize] = heat[context.0 as usize].saturating_add(count);
+    }
+    // A context counts by its share of the time too, so that the stacks of samples stay whole.
+    let sum = |counts: &mut dyn Iterator<Item = u64>| counts.map(|count| count as f64).sum::<f64>();
+    let scale = sum(&mut heat.iter().copied()) / sum(&mut time.iter().map(|count| count.2));
+    for (context, _, count) in time.iter() {
+        let heat = &mut heat[context.0 as usize];
+        *heat = heat.saturating_add((count as f64 * scale) as u64);
     }
     let owners = ranges.iter().map(|count| count.0).chain(branches.iter().map(|count| count.0));
     owners
