@@ -7,8 +7,8 @@ use runahead_profile::Summary;
 pub struct Options {
     /// Without contexts: give every function counts of 0, not just those that ran.
     pub zero_all_functions: bool,
-    /// Without contexts: add up the copies of a line, where llvm-profgen takes the largest.
-    pub add_copies: bool,
+    /// Without contexts: correct line counts for copied and merged code, and mark hot inlinees.
+    pub corrections: bool,
     /// Make each total the sum of its lines and inlinees, not of instructions.
     pub sum_totals: bool,
     /// List every function, so that the compiler takes those without samples as cold.
@@ -32,7 +32,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             zero_all_functions: false,
-            add_copies: false,
+            corrections: false,
             sum_totals: false,
             symbol_list: false,
             trim_cold: false,
@@ -49,7 +49,7 @@ impl Options {
     /// What makes the fastest programs from recordings, where that is not what llvm-profgen does.
     pub fn for_recordings() -> Self {
         let contexts = ContextOptions { duplicate_into_base: true, ..ContextOptions::default() };
-        Self { add_copies: true, contexts, ..Self::default() }
+        Self { corrections: true, contexts, ..Self::default() }
     }
 }
 

@@ -30,6 +30,8 @@ pub struct Compiler {
     pub version: String,
     /// The profiling options that this rustc has, such as `-Zprofile-sample-use`.
     rustc_options: Vec<String>,
+    /// Whether its LLVM has `-opt-disable`.
+    pub(crate) can_disable_passes: bool,
 }
 
 impl Compiler {
@@ -57,7 +59,14 @@ impl Compiler {
                 rustc_options.extend(profiling.map(|name| format!("{prefix}{name}")));
             }
         }
-        Ok(Self { path: path.to_owned(), family, version, rustc_options })
+        // Vendors number their releases in their own ways, so ask rather than compare versions.
+        let llvm_help = match family {
+            Family::Clang => ask(&["-mllvm", "--help-hidden", "-xc", "-fsyntax-only", "-"])?,
+            Family::Rustc => ask(&["-Cllvm-args=--help-hidden", "--print=sysroot"])?,
+            Family::Gcc => String::new(),
+        };
+        let can_disable_passes = llvm_help.contains("-opt-disable=");
+        Ok(Self { path: path.to_owned(), family, version, rustc_options, can_disable_passes })
     }
 
     /// The first number of its version.

@@ -109,6 +109,31 @@ fn llvm_options(recipe: &Recipe, profile: Option<&str>) -> Vec<&'static str> {
     options
 }
 
+/// The passes that copy, merge, move or remove the code of a source block. Inlining stays, for its
+/// contexts and its speed, and so do tail calls, without which some programs overflow their stack.
+const BLURRING_PASSES: &str = "\
+    adce,aggressive-instcombine,argpromotion,bdce,constraint-elimination,correlated-propagation,\
+    deadargelim,div-rem-pairs,dse,early-cse,gvn,indvars,instcombine,instsimplify,ipsccp,\
+    jump-threading,licm,loop-deletion,loop-idiom,loop-instsimplify,loop-load-elim,loop-rotate,\
+    loop-simplifycfg,loop-sink,loop-unroll,loop-unroll-full,loop-vectorize,memcpyopt,mldst-motion,\
+    reassociate,sccp,simple-loop-unswitch,simplifycfg,slp-vectorizer,speculative-execution,\
+    vector-combine,\
+    block-placement,branch-folder,consthoist,dead-mi-elimination,early-ifcvt,early-machinelicm,\
+    early-tailduplication,expand-memcmp,loop-reduce,machine-cp,machine-cse,machine-latecleanup,\
+    machine-sink,machinelicm,mergeicmps,peephole-opt,postra-machine-sink,shrink-wrap,\
+    tailduplication,x86-cmov-conversion";
+
+/// Flags with which a profiling build keeps code for each block of the source, so that its counts
+/// say which way each branch went. Such a build is slower, and fit only to be recorded.
+pub(crate) fn faithful_flags(compiler: &Compiler) -> Vec<String> {
+    let option = format!("-opt-disable={BLURRING_PASSES}");
+    match compiler.family {
+        _ if !compiler.can_disable_passes => Vec::new(),
+        Family::Rustc => vec![format!("-Cllvm-args={option}")],
+        _ => vec!["-mllvm".into(), option],
+    }
+}
+
 fn clang(flags: &mut Flags, recipe: &Recipe, profile: Option<&str>) {
     flags.compile(&["-g", UNIQUE_NAMES]);
     match recipe.has(Probes) {

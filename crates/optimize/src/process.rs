@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicI32, Ordering};
-use std::{fmt, thread};
+use std::thread;
 
 use anyhow::{Context, Result, bail};
 use runahead_files::Printable;
@@ -18,19 +18,17 @@ const SHOWN_BYTES: u64 = 64 << 10;
 static RECEIVED: AtomicI32 = AtomicI32::new(0);
 
 /// The error that ends a run on a signal, so that everything is put back on the way out.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("interrupted; no result was written")]
 pub struct Interrupted {
     /// The signal's number.
     pub signal: i32,
 }
 
-impl fmt::Display for Interrupted {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("interrupted; no result was written")
-    }
-}
-
-impl std::error::Error for Interrupted {}
+/// A command ran, and did not succeed.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct Failed(String);
 
 /// From now on, a signal ends the commands that we started and makes [`check_interruption`] fail.
 pub(crate) fn catch_interruptions() -> Result<()> {
@@ -97,7 +95,7 @@ pub(crate) fn check_status(
 ) -> Result<()> {
     check_interruption()?;
     if !status.success() {
-        bail!("{what} failed ({status}){}", output());
+        bail!(Failed(format!("{what} failed ({status}){}", output())));
     }
     Ok(())
 }

@@ -16,7 +16,7 @@ use crate::project::Built;
 use crate::{Compiler, Options, Task, process, progress};
 
 /// Nobody waits for a training run's results, so it can afford to be watched closely.
-const OVERHEAD: &str = "--overhead=100";
+const OVERHEAD: &str = "--overhead=300";
 /// A short run is repeated until this many branches are seen, or a limit is reached.
 const ENOUGH_BRANCHES: u64 = 40_000_000;
 const MAX_RUNS: usize = 100;
@@ -63,22 +63,25 @@ pub(crate) fn record(options: &Options, built: &Built, folder: &Path) -> Result<
         OsString::from(&file),
         "--".into(),
     ];
+    let what = format!("the training run of {task}");
     let mut recording = Recording::default();
     progress::step("Recording", String::new, || {
-        let started = Instant::now();
+        let (started, mut outcome) = (Instant::now(), Ok(()));
         for _ in 0..MAX_RUNS {
-            process::run(
-                &mut task.command(&prefix, &built.binary),
-                &format!("the training run of {task}"),
-            )?;
-            recording.merge(&Recording::from_bytes(&fs::read(&file)?)?, 1);
-            if recording.statistics.get(Counter::TAKEN_BRANCHES) >= Some(ENOUGH_BRANCHES)
-                || started.elapsed() > options.repeat_for
-            {
+            outcome = process::run(&mut task.command(&prefix, &built.binary), &what);
+            match fs::read(&file) {
+                Ok(data) if outcome.is_ok() => recording.merge(&Recording::from_bytes(&data)?, 1),
+                Ok(_) => return outcome,
+                // Nothing was sampled. If the task works by itself, the next run may be luckier.
+                Err(_) => process::run(&mut task.command(&[], &built.binary), &what)?,
+            }
+            let _ = fs::remove_file(&file);
+            let branches = recording.statistics.get(Counter::TAKEN_BRANCHES);
+            if branches >= Some(ENOUGH_BRANCHES) || started.elapsed() > options.repeat_for {
                 break;
             }
         }
-        anyhow::Ok(())
+        if recording.ranges.is_empty() { outcome } else { Ok(()) }
     })?;
     fs::write(&file, recording.to_bytes())?;
     Ok(Recorded { file, modules: own_modules(&recording, task, built)? })
@@ -86,7 +89,6 @@ pub(crate) fn record(options: &Options, built: &Built, folder: &Path) -> Result<
 
 fn own_modules(recording: &Recording, task: &Task, built: &Built) -> Result<Vec<Module>> {
     let shares = recording.module_shares();
-    ensure!(!shares.is_empty(), "{task} is too short to record; give it more work");
     let mut modules: Vec<Module> = Vec::new();
     for unstripped in built.entries.iter().filter_map(|entry| entry.unstripped.clone()) {
         let Ok(identity) =

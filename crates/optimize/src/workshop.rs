@@ -9,6 +9,7 @@ use runahead_files::Printable;
 use runahead_generate::UNIQUE_SUFFIX;
 use tempfile::TempDir;
 
+use crate::process::Failed;
 use crate::project::Built;
 use crate::proof::Applied;
 use crate::training::{Training, train};
@@ -60,8 +61,12 @@ impl<'a> Workshop<'a> {
     pub fn candidate(&mut self, recipe: &Recipe) -> Result<Candidate> {
         let training = self.training(recipe.for_profiling())?;
         let phase = Some(Phase::Optimized(training.profile.clone()));
-        let orders =
-            Orders { phase, recipe: recipe.clone(), family: Some(training.compiler.family) };
+        let orders = Orders {
+            phase,
+            recipe: recipe.clone(),
+            faithful: false,
+            family: Some(training.compiler.family),
+        };
         let (built, folder) = self.build(&format!("Building with the {recipe}"), &orders)?;
         let applied = applied_share(&built, &training)?;
         let variant = set_aside(&built, &training, &folder)?;
@@ -82,8 +87,18 @@ impl<'a> Workshop<'a> {
             return Ok(training.clone());
         }
         let family = self.trainings.first().map(|(_, first)| first.compiler.family);
-        let orders = Orders { phase: Some(Phase::Profiling), recipe: recipe.clone(), family };
-        let (built, folder) = self.build("Building for profiling", &orders)?;
+        // Probes keep the blocks by themselves, and the pre-inliner needs true sizes.
+        let faithful = !recipe.has(Ingredient::Probes);
+        let orders =
+            Orders { phase: Some(Phase::Profiling), recipe: recipe.clone(), faithful, family };
+        let (built, folder) = match self.build("Building for profiling", &orders) {
+            // Some code builds only if the optimizer removes its dead branches.
+            Err(error) if faithful && error.is::<Failed>() => self.build(
+                "Building for profiling, fully optimized",
+                &Orders { faithful: false, ..orders },
+            )?,
+            result => result?,
+        };
         let training = Rc::new(train(self.options, &built, &folder)?);
         self.trainings.push((recipe, training.clone()));
         Ok(training)

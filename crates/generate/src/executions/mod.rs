@@ -4,6 +4,7 @@
 //! has copies, and overcounts an unrolled loop that exits early. Here, copies are added up.
 
 mod graph;
+mod inlinees;
 
 use std::cmp::Reverse;
 
@@ -12,9 +13,11 @@ use runahead_binary::{Function, Span};
 use runahead_profile::{Location, Profile, Samples};
 
 use crate::sampled::Sampled;
-use crate::source::{Place, is_in_function};
+use crate::source::Place;
 use crate::{Error, Program};
 use graph::{Graph, Paths};
+pub(crate) use inlinees::mark_hot_inlinees;
+use inlinees::{LinelessOffsets, rescue_from_merged_calls};
 
 /// More copies of a line than this are not told apart, which would take quadratic time.
 const MAX_COPIES: usize = 256;
@@ -55,18 +58,16 @@ pub(crate) fn recount(
             lines.iter().for_each(|&(_, location, count)| samples.add_count(location, count));
         }
     }
-    // Code without a line comes from many places, and would lend its count to any such block.
-    for (_, samples) in profile.functions_mut() {
-        samples.walk_mut(&mut |samples| {
-            let locations = samples.lines().iter().map(|line| line.location);
-            let stray =
-                locations.filter(|&at| !is_in_function(at) && samples.targets_at(at).is_empty());
-            stray
-                .collect::<Vec<_>>()
-                .into_iter()
-                .for_each(|location| samples.remove_line(location));
-        });
+    let mut lineless = LinelessOffsets::default();
+    for function in functions {
+        for scope in program.debug_info.source_map(function)?.scopes() {
+            // Without a declaration line, line 0 is the function's only one.
+            let name = profile.names.find(scope.name).filter(|_| scope.declaration_line > 0);
+            lineless
+                .extend(name.map(|name| (name, scope.declaration_line.wrapping_neg() & 0xffff)));
+        }
     }
+    rescue_from_merged_calls(profile, &lineless);
     Ok(())
 }
 

@@ -6,7 +6,7 @@ mod probes;
 use runahead_profile::Profile;
 
 use crate::counts::coverage;
-use crate::executions::recount;
+use crate::executions::{mark_hot_inlinees, recount};
 use crate::finish::{raise_lines_to_targets, sum_totals};
 use crate::probe_frames::ProbeNames;
 use crate::sampled::{Sampled, whole_functions};
@@ -32,7 +32,8 @@ pub(crate) fn profile<'a>(
         }
         None => lines::profile(program, &runs, sampled)?,
     };
-    if options.add_copies && !program.uses_probes() && !program.is_flow_sensitive() {
+    let corrects = options.corrections && !program.uses_probes() && !program.is_flow_sensitive();
+    if corrects {
         recount(program, &runs, sampled, &mut profile)?;
     }
     for (_, samples) in profile.functions_mut() {
@@ -43,6 +44,10 @@ pub(crate) fn profile<'a>(
     }
     profile.kind.probe_based = program.uses_probes();
     trim(&mut profile, options);
+    if corrects {
+        let hot = options.thresholds.hot(&profile.summary());
+        mark_hot_inlinees(&mut profile, hot);
+    }
     Ok(profile)
 }
 

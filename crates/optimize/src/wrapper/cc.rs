@@ -14,6 +14,7 @@ use anyhow::{Context, Result};
 use super::cc_line::{CcLine, without_stripping};
 use super::protocol::{DIVERTED, Role, WRAPPER, role};
 use super::{Entry, Journal, Orders, files_in, path_of, status_of, variable};
+use crate::flags::faithful_flags;
 use crate::proof::Applied;
 use crate::{Compiler, Family, Ingredient, Phase, flags};
 
@@ -122,6 +123,9 @@ fn added_flags(
         "-O3" => line.level.as_deref().map_or(!line.compiles, |level| level == "2"),
         _ => true,
     });
+    if orders.faithful && line.compiles {
+        added.extend(faithful_flags(compiler));
+    }
     if !line.debug_info {
         // Lines and inlined calls are all that a profile needs, and much quicker to write.
         added.push("-g1".into());

@@ -38,6 +38,8 @@ pub(crate) struct Orders {
     /// `None` is the user's ordinary build.
     pub phase: Option<Phase>,
     pub recipe: Recipe,
+    /// Whether a profiling build is to keep the source's blocks, at some cost in speed.
+    pub faithful: bool,
     /// The compiler that the profile is written for. Others are left alone.
     pub family: Option<Family>,
 }

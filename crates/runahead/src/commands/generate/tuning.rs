@@ -13,9 +13,9 @@ pub struct Args {
     /// Give every function counts of 0, not just those that ran
     #[arg(long)]
     fill_zero_for_all_funcs: bool,
-    /// Add up the copies of a line, where llvm-profgen takes the largest [default: 1 for recordings]
+    /// Correct line profiles for copied and merged code, and mark hot inlinees [default: 1 for recordings]
     #[arg(long, value_name = "BOOL")]
-    add_copies: Option<bool>,
+    corrections: Option<bool>,
     /// Make each total the sum of its lines and inlinees
     #[arg(long)]
     update_total_samples: bool,
@@ -128,7 +128,7 @@ impl Args {
     pub fn options(&self, from_recordings: bool) -> Options {
         let default = if from_recordings { Options::for_recordings() } else { Options::default() };
         Options {
-            add_copies: self.add_copies.unwrap_or(default.add_copies),
+            corrections: self.corrections.unwrap_or(default.corrections),
             zero_all_functions: self.fill_zero_for_all_funcs,
             sum_totals: self.update_total_samples,
             symbol_list: self.populate_profile_symbol_list,

@@ -60,7 +60,7 @@ fn unsymbolized_text_is_read_as_saved_and_refused_where_it_is_wrong() {
     let app = App::recorded(&[PROFILING_FLAGS, &["-no-pie"]].concat());
     let ranges = app.runahead("export app.rec --format ranges").succeeds().stdout;
     app.0.write("saved", format!("\u{feff}{}\r\n", ranges.replace('\n', " \r\n")));
-    assert_eq!(app.text("--up saved --use-offset=0"), app.text("app.rec --add-copies=0"));
+    assert_eq!(app.text("--up saved --use-offset=0"), app.text("app.rec --corrections=0"));
     app.refuses("--up saved --binary app", "--use-offset");
 
     app.0.write("typo", ranges.replacen(':', ";", 1));

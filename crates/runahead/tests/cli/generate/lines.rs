@@ -16,7 +16,7 @@ fn a_recording_gives_the_profile_that_llvm_profgen_makes_of_its_ranges() {
     for more in [&["-gdwarf-4", "-no-pie"], &["-gdwarf-5", "-fuse-ld=lld"], FLOW_SENSITIVE_FLAGS] {
         let app = App::recorded(&[PROFILING_FLAGS, more].concat());
         export_ranges(&app);
-        let text = app.text("app.rec --add-copies=0");
+        let text = app.text("app.rec --corrections=0");
         assert_same(&text, &app.peer_text(RANGES), &more.join(" "));
         assert!(text.contains(" outer:") && text.contains("twice") && !text.contains("\nnever:"));
     }
@@ -28,7 +28,7 @@ fn so_does_a_gcc_build() {
     app.0.gcc("app", SOURCE, &["-O2", "-g"]);
     app.runahead("record -o app.rec -- ./app").succeeds();
     export_ranges(&app);
-    assert_same(&app.text("app.rec --add-copies=0"), &app.peer_text(RANGES), "gcc");
+    assert_same(&app.text("app.rec --corrections=0"), &app.peer_text(RANGES), "gcc");
 }
 
 #[test]

@@ -16,7 +16,7 @@ fn build(folder: &Folder, options: &[&str], sources: &str) -> String {
 fn profiled(options: &[&str]) -> Folder {
     let folder = sources();
     build(&folder, options, "main.c work.c");
-    folder.runahead(["record", "--overhead=50", "-o", "app.rec", "--", "./app"]).succeeds();
+    folder.runahead(["record", "--overhead=300", "-o", "app.rec", "--", "./app"]).succeeds();
     folder.runahead(["gen", "app.rec", "--binary=app", "-o", "app.prof"]).succeeds();
     folder
 }
