@@ -69,6 +69,11 @@ impl Bench {
         command
     }
 
+    /// What `show --json` says of a recording.
+    pub fn summary(&self, recording: &Path) -> Result<serde_json::Value> {
+        Ok(serde_json::from_str(&output(self.runahead(["show", "--json"]).arg(recording))?)?)
+    }
+
     /// Records `binary` on the program's training input, and writes its profile.
     pub fn profile(&self, program: &Program, binary: &Path, profile: &Path) -> Result<()> {
         let recording = profile.with_extension("rec");

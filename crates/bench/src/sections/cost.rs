@@ -1,12 +1,10 @@
 //! What recording costs on a stopwatch and in memory, and how many branches it yields.
 
-use std::path::Path;
-
 use anyhow::{Context, Result};
 use runahead_timing::{in_turn, speedup};
 
 use crate::Bench;
-use crate::commands::{CONFIDENCE, output, time};
+use crate::commands::{CONFIDENCE, time};
 use crate::corpus::Input;
 use crate::table::Table;
 
@@ -26,7 +24,7 @@ pub fn run(bench: &Bench) -> Result<()> {
         let runs = time(&mut [plain, recorded], bench.rounds(8), in_turn)?;
         let (plain, recorded) = (&runs[0], &runs[1]);
         let last = recorded.0.last().context("no rounds")?;
-        let rate = taken_branches(bench, &recording)? / last.wall;
+        let rate = bench.summary(&recording)?["taken_branches"].as_f64().context("no taken_branches")? / last.wall;
         // The largest of the recorder's processes and the program, so an upper bound for each.
         let memory = recorded.0.iter().map(|usage| usage.peak_memory).max().unwrap_or(0);
         table.row([
@@ -39,10 +37,4 @@ pub fn run(bench: &Bench) -> Result<()> {
     }
     table.print();
     Ok(())
-}
-
-fn taken_branches(bench: &Bench, recording: &Path) -> Result<f64> {
-    let summary = output(bench.runahead(["show", "--json"]).arg(recording))?;
-    let summary: serde_json::Value = serde_json::from_str(&summary)?;
-    summary["taken_branches"].as_f64().context("the summary has no taken_branches")
 }

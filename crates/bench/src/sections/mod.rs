@@ -5,10 +5,12 @@ mod contexts;
 mod cost;
 mod generate;
 mod optimize;
+mod pauses;
 mod profiles;
 mod speedup;
 mod stacks;
 mod stale;
+mod threads;
 
 use anyhow::Result;
 
@@ -32,6 +34,10 @@ pub enum Section {
     Accuracy,
     /// What recording costs, and what it yields
     Cost,
+    /// The slowdown with 1, 2 and 64 busy threads
+    Threads,
+    /// How long threads are held when attached
+    Pauses,
     /// Complete and right call stacks, beside perf and framehop
     Stacks,
     /// Converting, merging, comparing and showing 5 MB sample profiles, beside llvm-profdata
@@ -55,6 +61,8 @@ impl Section {
             Self::Generate => generate::run(bench),
             Self::Accuracy => accuracy::run(bench),
             Self::Cost => cost::run(bench),
+            Self::Threads => threads::run(bench),
+            Self::Pauses => pauses::run(bench),
             Self::Stacks => stacks::run(bench),
             Self::ProfilesSmall => profiles::run(bench, profiles::Size::Small),
             Self::ProfilesMedium => profiles::run(bench, profiles::Size::Medium),
