@@ -54,10 +54,9 @@ impl Lanes {
     pub fn add(&self, worker: Command) -> Result<(), runahead_engine::Error> {
         let engine = Engine::start(worker)?;
         let id = engine.worker_id();
-        scheduling::prefer_short_turns(id);
+        scheduling::run_promptly(id);
         let (unwinder, code, tally) = (Unwinder::new(), CodeMap::default(), Tally::default());
-        let (worker_cpu, slowest_step) =
-            (scheduling::process_cpu_time(id), Duration::from_nanos(50));
+        let (worker_cpu, slowest_step) = (Duration::ZERO, Duration::from_nanos(50));
         let mut pool = self.pool();
         pool.idle.insert(
             0,
@@ -79,8 +78,7 @@ impl Lanes {
     /// Whether another lane would pay, given that at most `limit` may exist.
     pub fn wants_more(&self, limit: usize) -> bool {
         let pool = self.pool();
-        pool.workers.is_empty()
-            || pool.workers.len() < limit && pool.shortages > 4 * pool.workers.len()
+        pool.workers.is_empty() || pool.workers.len() < limit && pool.shortages > pool.workers.len()
     }
 
     pub fn is_worker(&self, process: u32) -> bool {

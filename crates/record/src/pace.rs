@@ -30,7 +30,7 @@ impl Pace {
         self.cpus += (cpus - self.cpus) / HORIZON;
         let earned = time.as_secs_f64() * cpus * self.share();
         // Savings are not spent in a rush, which would be felt.
-        self.credit = (self.credit + earned).min(self.cost * HORIZON * self.cpus.max(1.0));
+        self.credit = (self.credit + earned).min(self.cost * HORIZON);
     }
 
     /// We have cost it this much.
@@ -45,9 +45,11 @@ impl Pace {
     }
 
     /// Random enough that no rhythm of the program can hide, and even enough to meet every phase.
-    pub fn gap(&mut self) -> Duration {
+    /// `pending` samples are not paid for yet.
+    pub fn gap(&mut self, pending: usize) -> Duration {
         let cpus = self.cpus.max(1.0);
-        let due = (self.cost - self.credit / HORIZON / cpus).max(self.cost / 2.0);
+        let credit = self.credit - pending as f64 * self.cost;
+        let due = (self.cost - credit / HORIZON).max(self.cost / 2.0);
         let mean = (due / (self.share() * cpus)).min(LONGEST_GAP);
         Duration::from_secs_f64(mean * (0.75 + self.random.f64() / 2.0))
     }
@@ -71,7 +73,7 @@ mod tests {
             let (mut wall, mut spent) = (0.0, 0.0);
             for _ in 0..5000 {
                 let (gap, cost) =
-                    (pace.gap(), Duration::from_micros(random.u64(0..2 * microseconds)));
+                    (pace.gap(0), Duration::from_micros(random.u64(0..2 * microseconds)));
                 pace.earn(gap, cpus);
                 pace.spend_on_sample(cost);
                 wall += gap.as_secs_f64() * cpus;

@@ -14,14 +14,16 @@ use crate::total::Total;
 use crate::{Error, Options};
 
 /// What a sample costs a thread besides its pause: the interrupts, waking up, and cold caches.
-const HIDDEN_COST: Duration = Duration::from_micros(150);
+const HIDDEN_COST: Duration = Duration::from_micros(180);
 /// What an attempt that never stops the thread costs it.
 const MISS_COST: Duration = Duration::from_micros(80);
 /// The share of the overhead that may go into looking for new threads.
 const CENSUS_SHARE: f64 = 0.1;
 /// Stepping is so slow that bursts are spread out more.
 const VERIFY_GAP: Duration = Duration::from_millis(15);
-const MAX_IN_FLIGHT: usize = 256;
+/// Starting the command and the first worker, and writing the file.
+const FIXED_COST: Duration = Duration::from_millis(8);
+const MAX_LANES: usize = 16;
 
 struct Outcome {
     thread: Thread,
@@ -43,6 +45,8 @@ pub struct Sampler {
     own: Recording,
     started: Instant,
     last_tick: Instant,
+    /// The time that was to pass after it.
+    gap: Duration,
     own_cpu: Duration,
     /// A running average of how many of the program's threads are runnable.
     runnable: f64,
@@ -59,10 +63,12 @@ impl Sampler {
         let (lanes, images) = Default::default();
         let shared = Shared { options, stopper: Stopper::default(), lanes, images };
         shared.lanes.add((options.worker)())?;
+        let mut pace = Pace::new(options.overhead);
+        pace.spend(FIXED_COST);
         Ok(Self {
             shared: Arc::new(shared),
             census: Census::default(),
-            pace: Pace::new(options.overhead),
+            pace,
             cpus: std::thread::available_parallelism().map_or(1, usize::from),
             in_flight: FxHashSet::default(),
             outcomes: mpsc::channel(),
@@ -70,6 +76,7 @@ impl Sampler {
             own: Recording::default(),
             started: Instant::now(),
             last_tick: Instant::now(),
+            gap: Duration::MAX,
             own_cpu: scheduling::thread_cpu_time(),
             runnable: 1.0,
             unsampled: 0.0,
@@ -91,7 +98,8 @@ impl Sampler {
             self.last_tick = Instant::now();
             return VERIFY_GAP;
         }
-        let most_lanes = 3 + (2.0 * overhead * self.cpus as f64) as usize;
+        // Among many runnable threads, each worker gets only a small share of a CPU.
+        let most_lanes = MAX_LANES.min(3 + (overhead * self.runnable) as usize);
         if self.shared.lanes.wants_more(most_lanes) {
             // If this fails, the samples that find no lane are counted.
             let _ = self.shared.lanes.add(worker());
@@ -106,16 +114,27 @@ impl Sampler {
         let own_cpu = scheduling::thread_cpu_time();
         let ticking = own_cpu - std::mem::replace(&mut self.own_cpu, own_cpu);
         self.spend_if_crowded(ticking);
-        match moment.pick {
-            Some(pick) if self.in_flight.len() < MAX_IN_FLIGHT => {
-                let weight = Duration::from_secs_f64(std::mem::take(&mut self.unsampled).max(0.0));
-                self.start(Order { pick, weight, spin: self.spin() });
-            }
-            // A later sample may stand for a thread that one is being taken of, but for no other.
-            _ if self.in_flight.is_empty() => self.unsampled = 0.0,
-            _ => {}
+        // Among many runnable threads our ticks come late, so each must start several samples.
+        let missed = elapsed.div_duration_f64(self.gap) as usize;
+        let mut picks: Vec<_> = moment.pick.into_iter().collect();
+        self.in_flight.extend(picks.iter().map(|pick| pick.thread));
+        for _ in 1..missed.min((moment.runnable / cpus / 4.0) as usize) {
+            picks.extend(self.census.probe(&self.in_flight).pick);
+            self.in_flight.extend(picks.last().map(|pick| pick.thread));
         }
-        if verify { VERIFY_GAP } else { self.pace.gap() }
+        // A later sample may stand for a thread that one is being taken of, but for no other.
+        if !picks.is_empty() || self.in_flight.is_empty() {
+            let each = std::mem::take(&mut self.unsampled).max(0.0) / picks.len().max(1) as f64;
+            for pick in picks {
+                self.start(Order {
+                    pick,
+                    weight: Duration::from_secs_f64(each),
+                    spin: self.spin(),
+                });
+            }
+        }
+        self.gap = if verify { VERIFY_GAP } else { self.pace.gap(self.in_flight.len()) };
+        self.gap
     }
 
     /// Waits until no thread is held.
@@ -154,8 +173,8 @@ impl Sampler {
                 result,
             });
         });
-        if started.is_ok() {
-            self.in_flight.insert(thread);
+        if started.is_err() {
+            self.in_flight.remove(&thread);
         }
     }
 
@@ -163,7 +182,6 @@ impl Sampler {
     fn spin(&self) -> Duration {
         Duration::from_micros(match self.cpus {
             1 => 0,
-            _ if self.is_crowded() => 80,
             _ => 2000,
         })
     }
@@ -187,7 +205,7 @@ impl Sampler {
             false => direct,
             // Another thread runs during the pause.
             true if self.runnable >= self.cpus as f64 + 1.0 => taken,
-            true => direct.max(taken),
+            true => taken + report.pause / 2,
         });
         self.unsampled -= report.pause.as_secs_f64();
         if let Some(counts) = report.counts {

@@ -69,8 +69,9 @@ impl Session {
 
     /// Samples until something [ends](Ended). It may be called again after a deadline.
     pub fn run(&mut self, deadline: Option<Instant>) -> Result<Ended, Error> {
-        // Only now, since a command would inherit it.
-        scheduling::prefer_short_turns(0);
+        // Only now, since a command would inherit these.
+        scheduling::run_promptly(0);
+        scheduling::avoid_huge_pages();
         loop {
             let now = Instant::now();
             if deadline.is_some_and(|deadline| now >= deadline) {

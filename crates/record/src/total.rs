@@ -7,8 +7,8 @@ use std::time::Duration;
 use runahead_recording::{ContextId, Recording};
 use runahead_tracer::scheduling::thread_cpu_time;
 
-/// The most counts that are kept with their callers. They take about 40 MiB.
-const MAX_COUNTS: usize = 400_000;
+/// The most counts that are kept with their callers. They take about 25 MiB.
+const MAX_COUNTS: usize = 250_000;
 
 /// Adds on a thread of its own, since that takes longer than a gap between samples.
 #[derive(Default)]

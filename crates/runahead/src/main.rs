@@ -1,5 +1,6 @@
 //! The `runahead` command line.
 
+mod allocator;
 mod commands;
 mod files;
 mod input;
@@ -9,10 +10,6 @@ use std::process::ExitCode;
 use std::{env, io};
 
 use clap::{CommandFactory, Parser};
-
-/// Profiles are millions of small lists, made on one thread and freed on another.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Profile-guided optimization without branch-record hardware, root or an instrumented build.
 #[derive(Parser)]

@@ -7,9 +7,10 @@ use std::time::Duration;
 use rustix::process::Pid;
 use rustix::thread::CpuSet;
 
-/// Asks that a thread of ours (0 for the caller) and those it starts run as soon as they wake.
-/// A short time slice does that from Linux 6.12, and needs no privilege.
-pub fn prefer_short_turns(thread: u32) {
+/// Asks that a thread of ours (0 for the caller) and those it starts run as soon as they wake, since
+/// a stopped thread may be waiting. A short time slice does that from Linux 6.12 with no privilege.
+pub fn run_promptly(thread: u32) {
+    let _ = rustix::process::setpriority_process(Pid::from_raw(thread as i32), -15);
     let size = size_of::<libc::sched_attr>();
     // SAFETY: all zeros is a valid `sched_attr`, and the kernel is told its size.
     unsafe {
@@ -17,10 +18,15 @@ pub fn prefer_short_turns(thread: u32) {
         if libc::syscall(libc::SYS_sched_getattr, thread, &mut attributes, size, 0) == 0
             && attributes.sched_policy == libc::SCHED_OTHER as u32
         {
-            attributes.sched_runtime = 500_000;
+            attributes.sched_runtime = 1_200_000;
             libc::syscall(libc::SYS_sched_setattr, thread, &attributes, 0);
         }
     }
+}
+
+/// A huge page takes longer to clear than a whole pause should. Children inherit this.
+pub fn avoid_huge_pages() {
+    let _ = rustix::thread::disable_transparent_huge_pages(true);
 }
 
 /// Keeps `partner` off the CPU that the calling thread is on now.

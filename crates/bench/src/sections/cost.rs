@@ -24,7 +24,9 @@ pub fn run(bench: &Bench) -> Result<()> {
         let runs = time(&mut [plain, recorded], bench.rounds(8), in_turn)?;
         let (plain, recorded) = (&runs[0], &runs[1]);
         let last = recorded.0.last().context("no rounds")?;
-        let rate = bench.summary(&recording)?["taken_branches"].as_f64().context("no taken_branches")? / last.wall;
+        let rate =
+            bench.summary(&recording)?["taken_branches"].as_f64().context("no taken_branches")?
+                / last.wall;
         // The largest of the recorder's processes and the program, so an upper bound for each.
         let memory = recorded.0.iter().map(|usage| usage.peak_memory).max().unwrap_or(0);
         table.row([

@@ -19,15 +19,19 @@ pub fn run(bench: &Bench) -> Result<()> {
         let rounds = (0..bench.rounds(3)).map(|round| folder.path().join(round.to_string()));
         let recordings: Vec<_> = rounds.collect();
         for recording in &recordings {
-            let mut target = program.command(program.profiling()?, Input::Ref).stdout(Stdio::null()).spawn()?;
-            let recorded = output(bench.runahead(["record", "-p", &target.id().to_string(), "-o"]).arg(recording));
+            let mut target =
+                program.command(program.profiling()?, Input::Ref).stdout(Stdio::null()).spawn()?;
+            let recorded = output(
+                bench.runahead(["record", "-p", &target.id().to_string(), "-o"]).arg(recording),
+            );
             target.wait()?;
             recorded?;
         }
         let sum = folder.path().join("sum");
         output(bench.runahead(["merge", "-o"]).arg(&sum).args(&recordings))?;
         let summary = bench.summary(&sum)?;
-        let [median, high, longest] = ["p50", "p99", "max"].map(|name| summary["stop_microseconds"][name].to_string());
+        let [median, high, longest] =
+            ["p50", "p99", "max"].map(|name| summary["stop_microseconds"][name].to_string());
         table.row([program.name.clone(), summary["bursts"].to_string(), median, high, longest]);
     }
     table.print();

@@ -4,7 +4,6 @@ mod prefetch;
 mod staleness;
 
 use std::io::{self, Read};
-use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::{Duration, Instant};
@@ -67,8 +66,7 @@ impl Engine {
     pub fn start(mut worker: Command) -> Result<Self, Error> {
         let (channel, file) = Mapping::create()?;
         worker.stdin(file).stdout(Stdio::null()).stderr(Stdio::piped());
-        // In a group of its own, it gets none of the terminal's signals.
-        let worker = worker.env_clear().current_dir("/").process_group(0).spawn()?;
+        let worker = worker.env_clear().current_dir("/").spawn()?;
         let mut engine = Self {
             channel,
             worker,

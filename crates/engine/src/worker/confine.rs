@@ -26,6 +26,8 @@ const ALLOWED: [libc::c_long; 11] = [
 ];
 
 pub fn confine() -> io::Result<()> {
+    // This takes it away from the terminal and its signals.
+    rustix::process::setsid()?;
     drop_privileges()?;
     rustix::process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
     let descriptors: Vec<i32> = std::fs::read_dir("/proc/self/fd")?

@@ -18,7 +18,7 @@ use callers::{Folder, ShadowStack};
 use places::Places;
 
 /// A lane hands its counts over when it has this many.
-const MAX_RUNS: usize = 100_000;
+const MAX_RUNS: usize = 80_000;
 const NO_SEGMENT: u32 = u32::MAX;
 
 /// Where a burst starts, and what it stands for.

@@ -41,6 +41,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Output::create(&args.output)
         .with_context(|| format!("cannot write {}", args.output.display()))?;
     files::refuse_to_replace(&args.output, args.command.first().map(Into::into).as_ref())?;
+    crate::allocator::release_memory_at_once();
     let is_attached = args.command.is_empty();
     let percent = args.overhead.unwrap_or(if is_attached { 1.0 } else { 10.0 });
     let options = Options {
