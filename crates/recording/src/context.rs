@@ -16,7 +16,8 @@ impl ContextId {
     pub const TRUNCATED: Self = Self(1);
 }
 
-const ROOTS: u32 = 2;
+/// How many contexts every tree starts with.
+pub(crate) const ROOTS: u32 = 2;
 
 /// One caller.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -8,7 +8,9 @@ mod file;
 mod merge;
 mod module;
 mod overlap;
+mod rows;
 mod statistics;
+mod sum;
 
 use rustc_hash::FxHashMap;
 
@@ -16,7 +18,9 @@ pub use context::{ContextId, Contexts, Frame};
 pub use file::{MAGIC, ReadError};
 pub use module::{FileOffset, Identity, LinkedAddress, Location, Module, ModuleId, Modules};
 pub use overlap::Overlap;
+pub use rows::Rows;
 pub use statistics::{Counter, Histogram, Statistics};
+pub use sum::Sum;
 
 /// Instructions that ran in sequence, with no taken branch between them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -1,5 +1,6 @@
 //! Names for code that hold across processes and machines.
 
+use std::ffi::OsString;
 use std::fmt;
 use std::path::PathBuf;
 
@@ -72,17 +73,30 @@ impl Identity {
         }
         Self::Content(hasher.finish_128().to_be_bytes())
     }
+
+    /// The bytes that tell builds apart; none if it is unknown.
+    pub fn bytes(&self) -> &[u8] {
+        match self {
+            Self::Unknown => &[],
+            Self::BuildId(id) => id,
+            Self::Content(hash) => hash,
+        }
+    }
+
+    /// Those bytes as `readelf` and debuginfod spell them.
+    pub fn hex(&self) -> String {
+        self.bytes().iter().map(|byte| format!("{byte:02x}")).collect()
+    }
 }
 
 impl fmt::Display for Identity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (kind, bytes): (_, &[u8]) = match self {
-            Self::Unknown => ("no identity", &[]),
-            Self::BuildId(id) => ("build id ", id),
-            Self::Content(hash) => ("content hash ", hash),
+        let kind = match self {
+            Self::Unknown => "no identity",
+            Self::BuildId(_) => "build id ",
+            Self::Content(_) => "content hash ",
         };
-        f.write_str(kind)?;
-        bytes.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
+        write!(f, "{kind}{}", self.hex())
     }
 }
 
@@ -105,7 +119,8 @@ impl fmt::Display for Module {
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 enum Key {
     Identity(Identity),
-    Path(PathBuf),
+    /// As bytes: `Path` would take `a//b` and `a/b` for the same.
+    Path(OsString),
 }
 
 /// The modules of a recording. Copies of one build at several paths are one module.
@@ -116,14 +131,14 @@ impl Modules {
     /// The id of `module`, which is added if it is new.
     pub fn intern(&mut self, module: Module) -> ModuleId {
         let key = match &module.identity {
-            Identity::Unknown => Key::Path(module.path.clone()),
+            Identity::Unknown => Key::Path(module.path.clone().into()),
             known => Key::Identity(known.clone()),
         };
         let entry = self.0.entry(key);
         let id = ModuleId(entry.index() as u32);
         let kept = entry.or_insert_with(|| module.clone());
         // Keeping the least path makes merging independent of order.
-        if module.path < kept.path {
+        if module.path.as_os_str() < kept.path.as_os_str() {
             kept.path = module.path;
         }
         id

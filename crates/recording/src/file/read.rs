@@ -1,16 +1,20 @@
 //! Reads a recording, refusing any damage.
 
 use std::ffi::OsStr;
-use std::hash::Hash;
 use std::os::unix::ffi::OsStrExt;
 
 use runahead_files::{Cursor, Damage};
 
 use super::{BUILD_ID, CONTENT_HASH, MAGIC, UNKNOWN, VERSION};
+use crate::context::ROOTS;
+use crate::rows::Row;
 use crate::{
-    Branch, ContextId, Counts, FileOffset, Frame, Identity, Location, Module, ModuleId, Range,
-    Recording, Statistics,
+    Branch, ContextId, FileOffset, Frame, Identity, Location, Module, ModuleId, Range, Recording,
+    Rows, Statistics,
 };
+
+/// Ids have 32 bits.
+const MAX_ROWS: usize = 1 << 31;
 
 /// Why bytes are not a recording.
 #[derive(Debug, thiserror::Error)]
@@ -31,16 +35,19 @@ pub enum ReadError {
 impl Recording {
     /// Parses the contents of a recording's file.
     pub fn from_bytes(data: &[u8]) -> Result<Self, ReadError> {
+        Rows::from_bytes(data).map(Self::from)
+    }
+}
+
+impl Rows {
+    /// Parses the contents of a recording's file.
+    pub fn from_bytes(data: &[u8]) -> Result<Self, ReadError> {
         if !data.starts_with(MAGIC) {
             return Err(ReadError::NotARecording);
         }
-        let mut reader = Reader {
-            cursor: Cursor::new(data),
-            modules: Vec::new(),
-            contexts: vec![ContextId::ROOT, ContextId::TRUNCATED],
-        };
+        let mut reader = Reader { cursor: Cursor::new(data), modules: 0, contexts: ROOTS };
         match reader.version().map_err(ReadError::Damaged)? {
-            VERSION => reader.recording(data).map_err(ReadError::Damaged),
+            VERSION => reader.rows(data).map_err(ReadError::Damaged),
             other => Err(ReadError::Version(other)),
         }
     }
@@ -48,9 +55,9 @@ impl Recording {
 
 struct Reader<'a> {
     cursor: Cursor<'a>,
-    /// The id in memory for each id in the file.
-    modules: Vec<ModuleId>,
-    contexts: Vec<ContextId>,
+    /// How many of each have been read.
+    modules: u32,
+    contexts: u32,
 }
 
 impl Reader<'_> {
@@ -59,24 +66,19 @@ impl Reader<'_> {
         self.cursor.array().map(u32::from_le_bytes)
     }
 
-    fn recording(&mut self, data: &[u8]) -> Result<Recording, Damage> {
-        let mut recording = Recording::default();
-        for _ in 0..self.cursor.count()? {
-            let module = self.module()?;
-            self.modules.push(recording.modules.intern(module));
-        }
-        for _ in 0..self.cursor.count()? {
-            let parent = self.cursor.uleb()?;
-            let parent = self.context(parent)?;
-            let frame = Frame { after_call: self.location()?, tail_call: self.cursor.u8()? != 0 };
-            self.contexts.push(recording.contexts.child(parent, frame));
-        }
-        recording.ranges = self.counts(Self::range)?;
-        recording.branches =
-            self.counts(|reader| Ok(Branch { from: reader.location()?, to: reader.location()? }))?;
-        recording.time = self.counts(Self::location)?;
-        recording.statistics = self.statistics()?;
-
+    fn rows(&mut self, data: &[u8]) -> Result<Rows, Damage> {
+        let rows = Rows {
+            modules: self.list(|reader| {
+                reader.modules += 1;
+                reader.module()
+            })?,
+            contexts: self.list(Self::new_context)?,
+            ranges: self.counts(Self::range)?,
+            branches: self
+                .counts(|reader| Ok(Branch { from: reader.location()?, to: reader.location()? }))?,
+            time: self.counts(Self::location)?,
+            statistics: self.statistics()?,
+        };
         let checksum = crc32fast::hash(&data[..self.cursor.offset()]);
         if self.cursor.array().map(u32::from_le_bytes)? != checksum {
             return Err(self.cursor.damage("the checksum does not match"));
@@ -84,7 +86,23 @@ impl Reader<'_> {
         if !self.cursor.rest().is_empty() {
             return Err(self.cursor.damage("other data follows its end"));
         }
-        Ok(recording)
+        Ok(rows)
+    }
+
+    fn list<T>(
+        &mut self,
+        mut item: impl FnMut(&mut Self) -> Result<T, Damage>,
+    ) -> Result<Vec<T>, Damage> {
+        let length = self.cursor.count()?;
+        if length > MAX_ROWS {
+            return Err(self.cursor.damage(format!("a list has more than {MAX_ROWS} rows")));
+        }
+        // A row mostly takes over four bytes, so a false length reserves no more than a true one.
+        let mut list = Vec::with_capacity(length.min(self.cursor.rest().len() / 4));
+        for _ in 0..length {
+            list.push(item(self)?);
+        }
+        Ok(list)
     }
 
     fn module(&mut self) -> Result<Module, Damage> {
@@ -98,19 +116,36 @@ impl Reader<'_> {
         Ok(Module { identity, path: OsStr::from_bytes(self.cursor.counted_bytes()?).into() })
     }
 
-    fn context(&self, index: u64) -> Result<ContextId, Damage> {
-        let context = self.contexts.get(index as usize).copied();
-        context.ok_or_else(|| self.cursor.damage(format!("there is no context {index}")))
+    fn new_context(&mut self) -> Result<(ContextId, Frame), Damage> {
+        let parent = self.cursor.uleb()?;
+        let parent = self.context(parent)?;
+        self.contexts += 1;
+        Ok((parent, Frame { after_call: self.location()?, tail_call: self.cursor.u8()? != 0 }))
     }
 
+    #[inline(always)]
+    fn context(&self, index: u64) -> Result<ContextId, Damage> {
+        match index < self.contexts.into() {
+            true => Ok(ContextId(index as u32)),
+            false => Err(self.unknown("context", index)),
+        }
+    }
+
+    #[inline(always)]
     fn location(&mut self) -> Result<Location, Damage> {
         let index = self.cursor.uleb()?;
-        let Some(&module) = self.modules.get(index as usize) else {
-            return Err(self.cursor.damage(format!("there is no module {index}")));
-        };
-        Ok(Location { module, offset: FileOffset(self.cursor.uleb()?) })
+        if index >= self.modules.into() {
+            return Err(self.unknown("module", index));
+        }
+        Ok(Location { module: ModuleId(index as u32), offset: FileOffset(self.cursor.uleb()?) })
     }
 
+    #[cold]
+    fn unknown(&self, what: &str, index: u64) -> Damage {
+        self.cursor.damage(format!("there is no {what} {index}"))
+    }
+
+    #[inline(always)]
     fn range(&mut self) -> Result<Range, Damage> {
         let Location { module, offset: first } = self.location()?;
         match first.0.checked_add(self.cursor.uleb()?) {
@@ -119,20 +154,15 @@ impl Reader<'_> {
         }
     }
 
-    fn counts<T: Copy + Eq + Hash>(
+    fn counts<T>(
         &mut self,
         item: impl Fn(&mut Self) -> Result<T, Damage>,
-    ) -> Result<Counts<T>, Damage> {
-        let rows = self.cursor.count()?;
-        let mut counts = Counts::default();
-        // A row takes at least four bytes.
-        counts.0.reserve(rows.min(self.cursor.rest().len() / 4));
+    ) -> Result<Vec<Row<T>>, Damage> {
         let mut index = 0u64;
-        for _ in 0..rows {
-            index = index.saturating_add(self.cursor.uleb()?);
-            counts.add(self.context(index)?, item(self)?, self.cursor.uleb()?);
-        }
-        Ok(counts)
+        self.list(|reader| {
+            index = index.saturating_add(reader.cursor.uleb()?);
+            Ok((reader.context(index)?, item(reader)?, reader.cursor.uleb()?))
+        })
     }
 
     fn statistics(&mut self) -> Result<Statistics, Damage> {

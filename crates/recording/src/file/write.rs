@@ -56,18 +56,17 @@ impl Writer {
 
     fn modules(&mut self, recording: &Recording) {
         let mut sorted: Vec<_> = recording.modules.iter().collect();
-        sorted.sort_by_key(|&(_, module)| module);
+        sorted.sort_by_key(|&(_, module)| (&module.identity, module.path.as_os_str()));
         self.modules = vec![ModuleId(0); sorted.len()];
         self.number(sorted.len() as u64);
         for (position, (id, module)) in (0..).zip(sorted) {
             self.modules[id.0 as usize] = ModuleId(position);
-            let (kind, identity): (_, &[u8]) = match &module.identity {
-                Identity::Unknown => (UNKNOWN, &[]),
-                Identity::BuildId(id) => (BUILD_ID, id),
-                Identity::Content(hash) => (CONTENT_HASH, hash),
-            };
-            self.out.push(kind);
-            self.bytes(identity);
+            self.out.push(match module.identity {
+                Identity::Unknown => UNKNOWN,
+                Identity::BuildId(_) => BUILD_ID,
+                Identity::Content(_) => CONTENT_HASH,
+            });
+            self.bytes(module.identity.bytes());
             self.bytes(module.path.as_os_str().as_bytes());
         }
     }
