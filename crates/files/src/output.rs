@@ -8,6 +8,9 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
 
+/// How the names of unfinished files start.
+const TEMPORARY: &str = ".runahead-";
+
 /// A file being written. Its destination changes only at [`Output::commit`].
 ///
 /// `-` is standard output. Pipes and devices are written directly.
@@ -34,7 +37,7 @@ impl Output {
         let folder = destination.parent().unwrap_or(Path::new("/"));
         // The temporary name would only confuse the message.
         let (file, temporary) = tempfile::Builder::new()
-            .prefix(".runahead-")
+            .prefix(TEMPORARY)
             .permissions(Permissions::from_mode(0o666))
             .tempfile_in(folder)
             .map_err(|error| io::Error::from(error.kind()))?
@@ -43,6 +46,23 @@ impl Output {
             file.set_permissions(metadata.permissions())?;
         }
         Ok(buffered(file, Some((temporary, destination))))
+    }
+
+    /// Removes the unfinished files that killed writers left in `folder`.
+    pub fn remove_leftovers(folder: &Path) -> io::Result<()> {
+        for entry in fs::read_dir(folder)?.flatten() {
+            if entry.file_name().as_encoded_bytes().starts_with(TEMPORARY.as_bytes()) {
+                // It does no harm if it stays.
+                let _ = fs::remove_file(entry.path());
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits until what was written is on the disk.
+    pub fn sync(&mut self) -> io::Result<()> {
+        self.writer.flush()?;
+        self.writer.get_ref().sync_data()
     }
 
     /// Puts the finished file in place.

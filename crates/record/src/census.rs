@@ -9,6 +9,8 @@ use runahead_tracer::procfs::{self, Schedule};
 use runahead_tracer::scheduling::thread_cpu_time;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::Scope;
+
 /// A fork often asks to be traced, or starts a set-user-id program, within this time.
 const FORK_GRACE: Duration = Duration::from_millis(30);
 /// A thread that has not run for this long is not looked at by ticks.
@@ -47,6 +49,8 @@ struct Member {
 pub struct Census {
     /// With the start time of each, since ids are used again.
     roots: FxHashMap<u32, u64>,
+    /// If set, it alone decides which processes are recorded.
+    pub scope: Option<Scope>,
     members: FxHashMap<Thread, Member>,
     active: Vec<Thread>,
     last_look: Option<Instant>,
@@ -64,7 +68,7 @@ impl Census {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.roots.is_empty()
+        self.roots.is_empty() && self.scope.is_none()
     }
 
     /// Looks for new threads and processes, unless that would take more than `share` of the time.
@@ -80,12 +84,17 @@ impl Census {
             })
         });
         let mut old = std::mem::take(&mut self.members);
-        let mut processes: Vec<u32> = self.roots.keys().copied().collect();
-        let mut seen: FxHashSet<u32> = processes.iter().copied().collect();
+        let mut seen: FxHashSet<u32> = self.roots.keys().copied().collect();
+        seen.extend(self.scope.iter().flat_map(Scope::processes));
+        let mut processes: Vec<u32> = seen.iter().copied().collect();
+        // We may descend from a process that we record.
+        seen.insert(std::process::id());
+        let follows = self.scope.is_none();
         while let Some(process) = processes.pop() {
             for thread in procfs::threads(process) {
                 let member = Member::update(old.remove(&thread), thread, now);
-                for &child in member.children.iter().filter(|&&child| seen.insert(child)) {
+                for &child in member.children.iter().filter(|&&child| follows && seen.insert(child))
+                {
                     // As a root, it stays known when its parent ends.
                     self.add(child);
                     processes.push(child);

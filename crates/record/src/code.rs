@@ -26,6 +26,11 @@ type Version = (u64, u64, u64, i64, i64);
 pub struct Images(Mutex<FxHashMap<Version, Arc<Image>>>);
 
 impl Images {
+    /// An open file keeps its room on the disk after it is deleted.
+    pub fn close_unused(&self) {
+        self.0.lock().expect("no sample panics").retain(|_, image| Arc::strong_count(image) > 1);
+    }
+
     pub fn of(&self, region: &Region, memory: &mut Memory) -> Arc<Image> {
         let image = |bytes: Option<FileBytes>| {
             let identity = bytes
@@ -60,10 +65,10 @@ impl Images {
             metadata.mtime(),
             metadata.mtime_nsec(),
         );
-        let mut images = self.0.lock().expect("no sample panics");
-        if images.len() >= MAX_FILES {
-            images.retain(|_, image| Arc::strong_count(image) > 1);
+        if self.0.lock().expect("no sample panics").len() >= MAX_FILES {
+            self.close_unused();
         }
+        let mut images = self.0.lock().expect("no sample panics");
         let path = format!("/proc/self/fd/{}", file.as_raw_fd());
         let load = || {
             image(

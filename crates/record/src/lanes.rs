@@ -112,6 +112,7 @@ impl Lanes {
 
     /// What the lanes that are not in use have counted.
     pub fn take_counts(&self) -> Vec<Recording> {
-        self.pool().idle.iter_mut().map(|lane| lane.tally.take()).collect()
+        // A new tally, since an old one lists the modules of every program that it has met.
+        self.pool().idle.iter_mut().map(|lane| std::mem::take(&mut lane.tally).take()).collect()
     }
 }

@@ -11,8 +11,10 @@ mod lanes;
 mod pace;
 mod sample;
 mod sampler;
+mod scope;
 mod session;
 mod space;
+mod spool;
 mod tally;
 mod total;
 mod verify;
@@ -22,7 +24,9 @@ use std::process::Command;
 
 pub use runahead_engine::serve as serve_as_worker;
 pub use runahead_tracer::{Refusal, check_own_children, end_like};
+pub use scope::{Scope, ScopeError};
 pub use session::{Ended, Session};
+pub use spool::{Added, Spool};
 
 /// How to record.
 #[derive(Debug, Clone, Copy)]

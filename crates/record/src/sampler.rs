@@ -152,9 +152,14 @@ impl Sampler {
         let rest =
             self.shared.lanes.take_counts().into_iter().chain([std::mem::take(&mut self.own)]);
         let mut recording = self.total.take(rest);
+        self.shared.images.close_unused();
         let wall = std::mem::replace(&mut self.started, Instant::now()).elapsed();
         recording.statistics.add(Counter::WALL_NANOSECONDS, wall.as_nanos() as u64);
         recording
+    }
+
+    pub fn put_back(&mut self, recording: Recording) {
+        self.total.add(recording);
     }
 
     fn start(&mut self, order: Order) {

@@ -8,7 +8,7 @@ use runahead_tracer::signals::{self, Signal, Signals};
 use runahead_tracer::{Launched, Refusal, Thread, check_access, check_own_children, scheduling};
 
 use crate::sampler::Sampler;
-use crate::{Error, Options};
+use crate::{Error, Options, Scope};
 
 /// Why [`Session::run`] returned.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -67,6 +67,24 @@ impl Session {
         Ok(())
     }
 
+    /// Records the processes that are in `scope` at each moment, and no others. They never end.
+    pub fn watch(&mut self, scope: Scope) -> Result<(), Refusal> {
+        // Fail now if none of those that are there can be traced.
+        let mut refusal = None;
+        for process in scope.processes() {
+            match check_access(process) {
+                Err(Refusal::NoSuchProcess(_)) => {}
+                Err(other) => refusal = Some(other),
+                Ok(()) => {
+                    refusal = None;
+                    break;
+                }
+            }
+        }
+        self.sampler.census.scope = Some(scope);
+        refusal.map_or(Ok(()), Err)
+    }
+
     /// Samples until something [ends](Ended). It may be called again after a deadline.
     pub fn run(&mut self, deadline: Option<Instant>) -> Result<Ended, Error> {
         // Only now, since a command would inherit these.
@@ -94,6 +112,11 @@ impl Session {
     /// What was recorded since the last call. No thread is held or traced once this returns.
     pub fn take(&mut self) -> Recording {
         self.sampler.take()
+    }
+
+    /// Keeps what was taken but could not be saved, to be taken again with what follows.
+    pub fn put_back(&mut self, recording: Recording) {
+        self.sampler.put_back(recording);
     }
 
     /// The latest reason that the kernel gave for not letting us trace some thread.

@@ -21,6 +21,21 @@ pub fn read_list(path: &Path) -> Result<Vec<(usize, String)>> {
     Ok(entries.map(|(number, line)| (number, line.to_owned())).collect())
 }
 
+/// `path` if it is a file, or else the files under it. Hidden ones are unfinished, or not ours.
+pub fn files_under(path: &Path) -> Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let is_hidden = |entry: &walkdir::DirEntry| entry.file_name().as_encoded_bytes()[0] == b'.';
+    let walk = walkdir::WalkDir::new(path).min_depth(1).follow_links(true).sort_by_file_name();
+    let mut files = Vec::new();
+    for entry in walk.into_iter().filter_entry(|entry| !is_hidden(entry)) {
+        let entry = entry.with_context(|| format!("cannot list {}", path.display()))?;
+        files.extend(entry.file_type().is_file().then(|| entry.into_path()));
+    }
+    Ok(files)
+}
+
 /// The sum of several recordings.
 pub fn read_recordings(paths: &[PathBuf]) -> Result<Recording> {
     let mut recordings = paths.iter().map(|path| read_recording(path));

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use runahead_files::Contents;
 use runahead_profile::{DiscriminatorPass, Profile, ReadError, ReadOptions, Summary};
-use runahead_recording::Recording;
+use runahead_recording::{Recording, Rows};
 
 /// What a file holds. Each command has a module for each.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,6 +54,10 @@ impl Input {
 
     pub fn recording(&self) -> Result<Recording> {
         self.parse(Kind::Recording, Recording::from_bytes)
+    }
+
+    pub fn rows(&self) -> Result<Rows> {
+        self.parse(Kind::Recording, Rows::from_bytes)
     }
 
     pub fn profile(&self, options: &ReadOptions) -> Result<Profile> {

@@ -1,11 +1,13 @@
 //! The files to merge, their weights, and what happens when one is bad.
 
-use std::path::PathBuf;
+use std::path::{self, Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, bail, ensure};
+use rayon::prelude::*;
 
 use crate::files;
-use crate::input::Input;
+use crate::input::{Input, Kind};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum FailureMode {
@@ -32,10 +34,10 @@ fn weighted(text: &str) -> Result<Weighted> {
 #[derive(clap::Args)]
 #[group(id = "inputs")]
 pub struct Flags {
-    /// The files to add up; `-` is standard input
+    /// The files to add up, or folders of them; `-` is standard input
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// A file whose counts are multiplied
+    /// A file or folder whose counts are multiplied
     #[arg(long, value_name = "WEIGHT,FILE", value_parser = weighted)]
     weighted_input: Vec<Weighted>,
     /// A file that lists inputs, as FILE or WEIGHT,FILE on each line
@@ -44,10 +46,13 @@ pub struct Flags {
     /// When to give up
     #[arg(long, value_name = "MODE", default_value = "any")]
     failure_mode: FailureMode,
+    /// Name each bad input and go on without it, as --failure-mode=all does
+    #[arg(long, conflicts_with = "failure_mode")]
+    skip_damaged: bool,
 }
 
 impl Flags {
-    fn list(&self) -> Result<Vec<Weighted>> {
+    fn list(&self, output: &Path) -> Result<Vec<Weighted>> {
         let plain = |path: PathBuf| Weighted { path, weight: 1 };
         let mut inputs: Vec<_> = self.files.iter().cloned().map(plain).collect();
         inputs.extend(self.weighted_input.iter().cloned());
@@ -59,13 +64,37 @@ impl Flags {
             }
         }
         ensure!(!inputs.is_empty(), "there is nothing to merge; name at least one file");
-        Ok(inputs)
+        let mut files = Vec::new();
+        for Weighted { path, weight } in inputs {
+            refuse_output_in(&path, output)?;
+            files.extend(
+                files::files_under(&path)?.into_iter().map(|path| Weighted { path, weight }),
+            );
+        }
+        ensure!(!files.is_empty(), "there is nothing to merge: the folders hold no files");
+        Ok(files)
     }
 }
 
+/// The next merge of that folder would count everything twice.
+fn refuse_output_in(folder: &Path, output: &Path) -> Result<()> {
+    if folder.is_dir() && output != "-" {
+        let resolved = path::absolute(output)?.ancestors().find_map(|at| at.canonicalize().ok());
+        ensure!(
+            !resolved.unwrap_or_default().starts_with(folder.canonicalize()?),
+            "{} lies in the input folder {}, and would be merged again with it; give -o a place \
+             outside",
+            output.display(),
+            folder.display()
+        );
+    }
+    Ok(())
+}
+
+const SKIP_HINT: &str = "an input is bad, and --skip-damaged would leave it out";
 const ALL_BAD: &str = "none of the inputs could be read";
 
-/// The inputs, of which one is open at a time.
+/// The inputs, of which each thread has one open at a time.
 pub struct Inputs {
     first: (Input, u64),
     rest: std::vec::IntoIter<Weighted>,
@@ -85,9 +114,9 @@ fn tolerate<T>(result: Result<T>, skip_bad: bool) -> Result<Option<T>> {
 }
 
 impl Inputs {
-    pub fn open(flags: &Flags) -> Result<Self> {
-        let (mut rest, skip_bad) =
-            (flags.list()?.into_iter(), flags.failure_mode == FailureMode::All);
+    pub fn open(flags: &Flags, output: &Path) -> Result<Self> {
+        let skip_bad = flags.skip_damaged || flags.failure_mode == FailureMode::All;
+        let mut rest = flags.list(output)?.into_iter();
         while let Some(Weighted { path, weight }) = rest.next() {
             if let Some(input) = tolerate(Input::open(&path), skip_bad)? {
                 return Ok(Self { first: (input, weight), rest, skip_bad });
@@ -96,7 +125,19 @@ impl Inputs {
         bail!(ALL_BAD)
     }
 
-    /// The input that decides the kind of the result.
+    /// The kind of the result. A damaged file looks like a text profile, so if the first does,
+    /// the first few that are named as recordings get a say.
+    pub fn kind(&self) -> Kind {
+        let paths = self.rest.as_slice().iter().map(|input| &input.path);
+        let named = paths.filter(|path| path.extension().is_some_and(|end| end == "rec"));
+        let mut kinds = named.take(100).filter_map(|path| Some(Input::open(path).ok()?.kind));
+        match self.first().kind {
+            Kind::Samples => kinds.find(|&kind| kind != Kind::Samples).unwrap_or(Kind::Samples),
+            kind => kind,
+        }
+    }
+
+    /// The first input that could be opened.
     pub fn first(&self) -> &Input {
         &self.first.0
     }
@@ -110,6 +151,24 @@ impl Inputs {
             any_added |= tolerate(added, self.skip_bad)?.is_some();
         }
         ensure!(any_added, ALL_BAD);
+        Ok(())
+    }
+
+    /// The same on all threads. The error is that of the first bad input.
+    pub fn for_each_in_parallel(
+        self,
+        add: impl Fn(&Input, u64) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let any_added = AtomicBool::new(false);
+        let rest = self.rest.as_slice().par_iter();
+        let rest = rest.map(|next| Ok((Input::open(&next.path)?, next.weight)));
+        let failure = rayon::iter::once(Ok(self.first)).chain(rest).find_map_first(|next| {
+            let added = next.and_then(|(input, weight)| add(&input, weight));
+            any_added.fetch_or(added.is_ok(), Ordering::Relaxed);
+            tolerate(added, self.skip_bad).context(SKIP_HINT).err()
+        });
+        failure.map_or(Ok(()), Err)?;
+        ensure!(any_added.into_inner(), ALL_BAD);
         Ok(())
     }
 }

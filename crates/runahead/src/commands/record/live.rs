@@ -8,10 +8,11 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
 use runahead_files::Output;
-use runahead_record::{Ended, Options, Session, end_like};
+use runahead_record::{Ended, Options, Scope, Session, end_like};
 use runahead_recording::{Counter, Recording};
 
 use super::Args;
+use super::continuous::Continuous;
 use crate::files;
 
 /// The name under which this program runs translated code.
@@ -37,9 +38,13 @@ pub fn check_machine() -> Result<Option<String>> {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    // Find out now, not after the run.
-    Output::create(&args.output)
-        .with_context(|| format!("cannot write {}", args.output.display()))?;
+    let open = |interval| Continuous::open(&args.output, interval, args.max_disk.as_u64());
+    let continuous = args.interval.map(open).transpose()?;
+    if continuous.is_none() {
+        // Find out now, not after the run.
+        Output::create(&args.output)
+            .with_context(|| format!("cannot write {}", args.output.display()))?;
+    }
     files::refuse_to_replace(&args.output, args.command.first().map(Into::into).as_ref())?;
     crate::allocator::release_memory_at_once();
     let is_attached = args.command.is_empty();
@@ -57,10 +62,15 @@ pub fn run(args: Args) -> Result<ExitCode> {
         session.launch(command)?;
     }
     args.pid.iter().try_for_each(|&process| session.attach(process))?;
+    if is_attached && args.pid.is_empty() {
+        session.watch(Scope::new(&args.cgroup, &args.name)?)?;
+    }
 
-    let mut ended = session.run(args.duration.map(|duration| Instant::now() + duration))?;
-    let recording = session.take();
-    let saved = save(&recording, &session, &args.output);
+    let deadline = args.duration.map(|duration| Instant::now() + duration);
+    let (mut ended, saved) = match continuous {
+        Some(continuous) => continuous.run(&mut session, deadline)?,
+        None => (session.run(deadline)?, save(&session.take(), &session, &args.output)),
+    };
     if ended == Ended::Deadline && !is_attached {
         ended = session.wait()?;
     }

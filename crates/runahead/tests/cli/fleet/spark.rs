@@ -1,0 +1,50 @@
+//! The Spark job, on a cluster of two executor processes. `scripts/test-spark` runs this.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use super::{contents, two_releases};
+use crate::support::{Folder, Run, tool};
+
+#[test]
+#[ignore = "needs Spark"]
+fn spark_gives_the_files_that_one_machine_gives() {
+    let folder = Folder::new();
+    two_releases(&folder, 20);
+    folder.runahead(["merge", "fleet", "--by-build-id", "-o", "local"]).succeeds();
+    // Each executor has a working folder of its own.
+    let (log, ours) = (folder.join("executors"), env!("CARGO_BIN_EXE_runahead"));
+    let script = format!("#!/bin/sh\npwd >>'{}'\nexec '{ours}' \"$@\"\n", log.display());
+    fs::set_permissions(folder.write("runahead", script), PermissionsExt::from_mode(0o755))
+        .unwrap();
+    let job = || {
+        let mut command = folder.command(tool("spark-submit"));
+        command.env("SPARK_LOCAL_IP", "127.0.0.1").env("SPARK_LOCAL_HOSTNAME", "localhost");
+        command.args(["--master", "local-cluster[2,1,1024]"]);
+        for setting in [
+            "spark.ui.enabled=false",
+            "spark.scheduler.minRegisteredResourcesRatio=1",
+            "spark.scheduler.maxRegisteredResourcesWaitingTime=10min",
+            "spark.network.timeout=10min",
+        ] {
+            command.args(["--conf", setting]);
+        }
+        command.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/../../spark/merge_fleet.py"));
+        command.args(["fleet", "--runahead=./runahead", "--partitions=40", "-o", "spark"]);
+        command
+    };
+
+    folder.write("fleet/host-0/.runahead-unfinished", "RUNAH");
+    folder.write("fleet/host-1/cut.rec", "RUNAHEAD\x01\0\0\0\x05");
+    folder.write("fleet/host-2/empty.rec", "");
+    let names = ["host-1/cut.rec", "host-2/empty.rec"];
+    let failed = job().fails_with(names[0]);
+    assert!(failed.stderr.contains(names[1]) && !folder.join("spark").exists());
+
+    fs::remove_file(&log).unwrap();
+    let skipped = job().arg("--skip-damaged").succeeds();
+    assert!(names.iter().all(|name| skipped.stderr.contains(name)), "{}", skipped.stderr);
+    assert_eq!(contents(&folder.join("spark")), contents(&folder.join("local")));
+    assert_eq!(folder.read("executors").lines().collect::<BTreeSet<_>>().len(), 2);
+}
