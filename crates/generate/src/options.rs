@@ -48,7 +48,10 @@ impl Default for Options {
 impl Options {
     /// What makes the fastest programs from recordings, where that is not what llvm-profgen does.
     pub fn for_recordings() -> Self {
-        let contexts = ContextOptions { duplicate_into_base: true, ..ContextOptions::default() };
+        let pre_inliner =
+            Some(PreInliner { count_discarded_copies: false, ..PreInliner::default() });
+        let contexts =
+            ContextOptions { pre_inliner, duplicate_into_base: true, ..ContextOptions::default() };
         Self { corrections: true, contexts, ..Self::default() }
     }
 }
@@ -147,6 +150,8 @@ impl Default for ContextOptions {
 pub struct PreInliner {
     /// Take sizes from the binary. Otherwise a size is the number of lines in the profile.
     pub sizes_from_binary: bool,
+    /// Count a function's code once for each unit that describes it, as llvm-profgen does.
+    pub count_discarded_copies: bool,
     /// Inline exactly what was inlined in the profiled binary.
     pub replay: bool,
     /// A hundredth of the size that may be inlined at the hottest calls.
@@ -169,6 +174,7 @@ impl Default for PreInliner {
     fn default() -> Self {
         Self {
             sizes_from_binary: true,
+            count_discarded_copies: true,
             replay: false,
             hot_threshold: 1500,
             cold_threshold: 0,

@@ -30,6 +30,8 @@ pub struct DebugInfo<'s> {
     units: Vec<Unit<'s>>,
     by_address: SpanMap<u32>,
     code: SpanMap<()>,
+    /// The start of each span of each unit, sorted.
+    starts: Vec<LinkedAddress>,
 }
 
 impl<'s> DebugInfo<'s> {
@@ -51,13 +53,16 @@ impl<'s> DebugInfo<'s> {
             units.push(Unit { header, opened, functions, lines });
         }
 
-        let mut info = Self { dwarf, units, by_address: SpanMap::new(Vec::new()), code };
+        let mut info =
+            Self { dwarf, units, by_address: SpanMap::new(Vec::new()), code, starts: Vec::new() };
         let spans: Vec<_> = info.unit_ids().into_par_iter().map(|id| info.spans_of(id)).collect();
         let mut entries = Vec::new();
         for (id, spans) in info.unit_ids().zip(spans) {
             let spans = spans.map_err(|cause| info.damage(id, cause))?;
             entries.extend(spans.into_iter().map(|span| (span, id)));
         }
+        info.starts = entries.iter().map(|entry| entry.0.start).collect();
+        info.starts.sort_unstable();
         info.by_address = SpanMap::new(entries);
         Ok(info)
     }
@@ -76,6 +81,13 @@ impl<'s> DebugInfo<'s> {
     pub(super) fn live(&self, range: gimli::Range) -> Option<Span> {
         let span = Span::new(range.begin, range.end);
         (span.start < span.end && self.code.get(span.start).is_some()).then_some(span)
+    }
+
+    /// How many units describe the function at `start`. GNU ld points the debug info of the copies
+    /// of an inline function that it discards at the one that it keeps.
+    pub fn copies(&self, start: LinkedAddress) -> u32 {
+        let rest = &self.starts[self.starts.partition_point(|&other| other < start)..];
+        rest.partition_point(|&other| other == start).max(1) as u32
     }
 
     /// Whether no code is described.

@@ -87,7 +87,7 @@ fn decide<'a>(
     let summary = tree.summary();
     if let Some(policy) = &choices.pre_inliner {
         let sizes = match policy.sizes_from_binary {
-            true => Some(Sizes::measure(program, parts, &mut tree.names)?),
+            true => Some(Sizes::measure(program, parts, policy, &mut tree.names)?),
             false => None,
         };
         pre_inliner::run(&mut tree, sizes.as_ref(), policy, &summary, &options.thresholds);

@@ -14,7 +14,7 @@ use crate::probe_frames::ProbeNames;
 use crate::program::Part;
 use crate::sampled::whole_functions;
 use crate::source::{Locator, Place, ScopeNames};
-use crate::{Error, Program, discriminator};
+use crate::{Error, PreInliner, Program, discriminator};
 
 /// A path is a function, then the functions that it was inlined into, innermost first.
 #[derive(Default)]
@@ -31,10 +31,11 @@ impl Sizes {
     pub fn measure<'a>(
         program: &Program<'a>,
         parts: &[Part<'a>],
+        policy: &PreInliner,
         names: &mut Names,
     ) -> Result<Self, Error> {
         let spans = whole_functions(program, parts)?;
-        let measured = spans.par_iter().map(|&span| bytes_by_scope(program, span));
+        let measured = spans.par_iter().map(|&span| bytes_by_scope(program, span, policy));
         let measured: Vec<_> = measured.collect::<Result<_, _>>()?;
 
         let (mut sizes, mut scope_names) = (Self::default(), ScopeNames::default());
@@ -111,12 +112,18 @@ impl Sizes {
 }
 
 /// A place in each function or inlined copy that has code in `span`, with the size of that code.
-fn bytes_by_scope<'a>(program: &Program<'a>, span: Span) -> Result<Vec<(Place<'a>, u32)>, Error> {
+fn bytes_by_scope<'a>(
+    program: &Program<'a>,
+    span: Span,
+    policy: &PreInliner,
+) -> Result<Vec<(Place<'a>, u32)>, Error> {
     let (mut locator, mut scopes) = (Locator::new(program), FxHashMap::default());
+    let copies =
+        if policy.count_discarded_copies { program.debug_info.copies(span.start) } else { 1 };
     for instruction in program.code().within(span) {
         if let Some(place) = locator.place(instruction.address)? {
             scopes.entry(place.position.scope).or_insert((place, 0)).1 +=
-                u32::from(instruction.length);
+                u32::from(instruction.length) * copies;
         }
     }
     Ok(scopes.into_values().collect())

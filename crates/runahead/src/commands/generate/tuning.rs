@@ -145,7 +145,9 @@ impl Args {
                 threshold: self.profile_density_threshold,
                 share: self.profile_density_cutoff_hot,
             },
-            contexts: self.contexts.options(self.pre_inliner.options(), &default.contexts),
+            contexts: self
+                .contexts
+                .options(self.pre_inliner.options(&default.contexts), &default.contexts),
         }
     }
 }
@@ -173,7 +175,7 @@ impl Contexts {
 }
 
 impl Inlining {
-    fn options(&self) -> Option<PreInliner> {
+    fn options(&self, default: &ContextOptions) -> Option<PreInliner> {
         self.csspgo_preinliner.unwrap_or(true).then_some(PreInliner {
             sizes_from_binary: self.use_context_cost_for_preinliner.unwrap_or(true),
             replay: self.csspgo_replay_preinline,
@@ -184,6 +186,7 @@ impl Inlining {
             min_budget: self.sample_profile_inline_limit_min,
             max_budget: self.sample_profile_inline_limit_max,
             order_cycles: self.sort_profiled_scc_member.unwrap_or(true),
+            ..default.pre_inliner.unwrap_or_default()
         })
     }
 }

@@ -26,7 +26,7 @@ fn a_recording_gives_the_profile_that_llvm_profgen_makes_of_its_ranges() {
 fn so_does_a_gcc_build() {
     let app = App(Folder::new());
     app.0.gcc("app", SOURCE, &["-O2", "-g"]);
-    app.runahead("record -o app.rec -- ./app").succeeds();
+    app.runahead("record --overhead=300 -o app.rec -- ./app").succeeds();
     export_ranges(&app);
     assert_same(&app.text("app.rec --corrections=0"), &app.peer_text(RANGES), "gcc");
 }

@@ -29,7 +29,7 @@ impl App {
     /// With its recording, `app.rec`.
     fn recorded(flags: &[&str]) -> Self {
         let app = Self::built(flags);
-        app.runahead("record -o app.rec -- ./app").succeeds();
+        app.runahead("record --overhead=300 -o app.rec -- ./app").succeeds();
         app
     }
 
