@@ -13,3 +13,8 @@ pub fn release_memory_at_once() {
     // SAFETY: no other thread reads the options yet.
     unsafe { libmimalloc_sys::mi_option_set(PURGE_DELAY, 0) };
 }
+
+/// For a command that needs little memory, where huge pages would double it and save no time.
+pub fn use_small_pages() {
+    let _ = rustix::thread::disable_transparent_huge_pages(true);
+}

@@ -70,7 +70,8 @@ pub(super) fn tree<'a>(
     &Input { counts, calls, callers, sampled, parts }: &Input<'_, 'a>,
     options: &ContextOptions,
 ) -> Result<Tree, Error> {
-    let infers = !counts.traced && options.max_inferred_frames != Some(0);
+    // A trace sees its own tail calls, but not those before the stack that it starts from.
+    let infers = options.max_inferred_frames != Some(0);
     let tail_calls = infers.then(|| TailCalls::new(program, sampled, options.max_inferred_frames));
     let mut builder = Builder {
         program: *program,

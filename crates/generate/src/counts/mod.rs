@@ -88,7 +88,7 @@ pub struct Counts {
     pub(crate) alignment: Option<Alignment>,
     /// What one observed execution adds to a count, on average.
     pub(crate) weight: f64,
-    /// The counts are from long traces, whose contexts hold every tail call.
+    /// The counts are from runahead's own traces, so llvm-profgen's results need not be matched.
     pub(crate) traced: bool,
 }
 

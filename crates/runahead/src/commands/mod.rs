@@ -53,7 +53,10 @@ impl Command {
             Self::Check(args) => check::run(args)?,
             Self::Doctor => return doctor::run(),
             Self::Record(args) => return record::run(args),
-            Self::Gen(args) => generate::run(*args)?,
+            Self::Gen(args) => {
+                crate::allocator::use_small_pages();
+                generate::run(*args)?;
+            }
             Self::Export(args) => export::run(args)?,
             Self::Probes(args) => probes::run(args)?,
             Self::Show(args) => show::run(args)?,

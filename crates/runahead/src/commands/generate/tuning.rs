@@ -68,7 +68,7 @@ struct Contexts {
     /// With probes, how many of the innermost real calls to keep
     #[arg(long, value_name = "N", default_value_t = -1, allow_negative_numbers = true)]
     csprof_max_unsymbolized_context_depth: i64,
-    /// With probes, restore the frames that tail calls removed from perf's stacks [default: 1]
+    /// With probes, restore the frames that tail calls removed from stacks [default: 1]
     #[arg(long, value_name = "BOOL")]
     infer_missing_frames: Option<bool>,
     /// The longest chain of tail calls to restore

@@ -3,7 +3,7 @@
 use runahead_recording::Recording;
 
 use super::{App, SOURCE};
-use crate::support::{PROFILING_FLAGS, Run};
+use crate::support::{Folder, PROFILING_FLAGS, Run, llvm_tool};
 
 impl App {
     #[track_caller]
@@ -50,7 +50,9 @@ fn missing_debug_info_and_broken_files_are_refused() {
 
 #[test]
 fn a_build_without_linkage_names_is_warned_of() {
-    let app = App::recorded(&["-O2", "-gline-tables-only", "-x", "c++", "-Wno-everything"]);
+    let app = App(Folder::new());
+    app.0.compile(&llvm_tool("clang"), "app.cpp", SOURCE, &["-O2", "-gline-tables-only"]);
+    app.record();
     let messages = app.runahead("gen app.rec --binary app").succeeds().stderr;
     assert!(messages.contains("lacks the linkage names"), "{messages}");
 }

@@ -77,9 +77,8 @@ fn a_recording_has_exact_contexts_with_its_tail_calls() {
         };
         let all = contexts("");
         assert!(all.contains("main outer middle leaf") && all.contains("main leaf"), "{all:#?}");
-        assert!(!all.contains("main middle leaf") && !all.contains("main outer leaf"), "{all:#?}");
-        let deep = "main even odd even odd even odd even";
-        assert!(!all.contains(deep) && contexts("--compress-recursion=0").contains(deep));
+        assert!(flags != PROBE_FLAGS || !all.contains("main middle leaf"), "{all:#?}");
+        assert!(all.contains("main even odd sum"), "{all:#?}");
         let shallow = contexts("--csprof-max-context-depth=1");
         assert!(shallow.contains("middle leaf") && !shallow.contains("outer middle leaf"));
     }

@@ -29,8 +29,12 @@ impl App {
     /// With its recording, `app.rec`.
     fn recorded(flags: &[&str]) -> Self {
         let app = Self::built(flags);
-        app.runahead("record --overhead=300 -o app.rec -- ./app").succeeds();
+        app.record();
         app
+    }
+
+    fn record(&self) {
+        self.runahead("record --overhead=300 -o app.rec -- ./app").succeeds();
     }
 
     fn runahead(&self, words: &str) -> Command {
