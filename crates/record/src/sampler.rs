@@ -13,8 +13,8 @@ use crate::sample::{self, Order, Report, Shared, Skip};
 use crate::total::Total;
 use crate::{Error, Options};
 
-/// What a sample costs a thread besides its pause: the interrupts, waking up, and cold caches.
-const HIDDEN_COST: Duration = Duration::from_micros(180);
+/// What a sample costs a thread besides its pause: the interrupts, and waking up.
+const HIDDEN_COST: Duration = Duration::from_micros(120);
 /// What an attempt that never stops the thread costs it.
 const MISS_COST: Duration = Duration::from_micros(80);
 /// The share of the overhead that may go into looking for new threads.
@@ -204,7 +204,9 @@ impl Sampler {
 
     fn account(&mut self, Outcome { thread, report, cpu, result }: Outcome) {
         self.in_flight.remove(&thread);
-        let direct = if report.pause.is_zero() { MISS_COST } else { report.pause + HIDDEN_COST };
+        // The longer a burst, the more of the thread's caches it has emptied.
+        let held = report.pause * 6 / 5 + HIDDEN_COST;
+        let direct = if report.pause.is_zero() { MISS_COST } else { held };
         let taken = cpu + report.worker + HIDDEN_COST;
         self.pace.spend_on_sample(match self.is_crowded() {
             false => direct,
