@@ -5,6 +5,7 @@ mod doctor;
 mod export;
 mod flags;
 mod generate;
+mod manual;
 mod merge;
 mod optimize;
 mod overlap;
@@ -42,6 +43,10 @@ pub enum Command {
     Merge(Box<merge::Args>),
     /// Measure how alike two recordings or profiles are
     Overlap(overlap::Args),
+    /// Print a completion script for a shell
+    Completions(manual::CompletionsArgs),
+    /// Write the man pages
+    Man(manual::ManArgs),
 }
 
 impl Command {
@@ -62,6 +67,8 @@ impl Command {
             Self::Show(args) => show::run(args)?,
             Self::Merge(args) => merge::run(*args)?,
             Self::Overlap(args) => overlap::run(args)?,
+            Self::Completions(args) => manual::print_completions(args)?,
+            Self::Man(args) => manual::write_man_pages(args)?,
         }
         Ok(ExitCode::SUCCESS)
     }

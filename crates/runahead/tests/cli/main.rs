@@ -7,6 +7,7 @@ mod support;
 mod fleet;
 mod folded;
 mod generate;
+mod layers;
 mod optimize;
 mod profiles;
 mod stacks;

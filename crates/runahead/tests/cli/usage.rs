@@ -16,3 +16,14 @@ fn an_unknown_flag_is_an_error() {
 fn a_missing_file_is_named() {
     Folder::new().runahead(["show", "absent.rec"]).fails_with("absent.rec");
 }
+
+#[test]
+fn completions_and_man_pages_know_the_flags() {
+    let folder = crate::support::Folder::new();
+    folder.write("completions", folder.runahead(["completions", "bash"]).succeeds().stdout);
+    let complete = "source completions; COMP_WORDS=(runahead record --over); COMP_CWORD=2; \
+                    _runahead runahead --over record; echo $COMPREPLY";
+    assert_eq!(folder.command("bash").args(["-c", complete]).succeeds().stdout, "--overhead\n");
+    folder.runahead(["man", "-o", "man1"]).succeeds();
+    assert!(folder.read("man1/runahead-record.1").contains(r"\-\-overhead"));
+}
