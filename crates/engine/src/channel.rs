@@ -107,6 +107,7 @@ pub struct Order {
     pub announced: AtomicU32,
     pub epoch: AtomicU64,
     pub steps: AtomicU32,
+    pub assumes_time: AtomicU8,
     pub nanoseconds: AtomicU64,
     pub spin_nanoseconds: AtomicU64,
     /// How many of [`Channel::pages`] are filled.

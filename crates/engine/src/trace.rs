@@ -75,7 +75,7 @@ pub enum End {
     Full,
     /// The next instruction enters the kernel.
     SystemCall,
-    /// The next result cannot be known, such as the time or a random number.
+    /// The next result cannot be known, such as a random number.
     Unknowable,
     /// The thread waits for another one.
     Spinning,
@@ -140,7 +140,7 @@ pub struct Trace<'a> {
     /// Why it goes no further.
     pub end: End,
     /// The registers after the last step, unless the burst ended inside a segment or assumed a
-    /// result that may differ between cores.
+    /// result that the thread will not get exactly.
     pub state: Option<&'a CpuState>,
     /// How many pages it touched.
     pub pages: usize,

@@ -111,7 +111,7 @@ fn run_ahead(
     }
     let limits = limits(&shared.options, lane.slowest_step, order.spin);
     let Lane { engine, unwinder, code, tally, .. } = lane;
-    let mut space = Space::new(&mut memory, code, &shared.images);
+    let mut space = Space::new(&mut memory, code, &shared.images, limits.assumes_time);
     let registers = runahead_unwind::Registers { pc: state.pc, general: state.general };
     let is_copied = space.copy_stack(state.sp());
     let mut hold = |space: &mut Space<'_>| engine.run(&state, space, limits);
@@ -142,15 +142,19 @@ fn run_ahead(
 
 fn limits(options: &Options, slowest_step: Duration, spin: Duration) -> Limits {
     // Starting a burst costs as much as some 60,000 steps, but few long ones miss short phases.
-    let steps = 80_000;
+    let usual = Limits { steps: 80_000, time: Duration::from_millis(3), spin, assumes_time: true };
     if options.verify {
-        Limits { steps: 4096, time: Duration::from_secs(1), spin }
+        Limits { steps: 4096, time: Duration::from_secs(1), assumes_time: false, ..usual }
     } else if options.short_pauses {
         // The time is looked at only when translated code stops, which a hot loop never does.
         let fitting = Duration::from_micros(250).div_duration_f64(slowest_step) as usize;
-        Limits { steps: fitting.clamp(1024, steps), time: Duration::from_micros(450), spin }
+        Limits {
+            steps: fitting.clamp(1024, usual.steps),
+            time: Duration::from_micros(450),
+            ..usual
+        }
     } else {
-        Limits { steps, time: Duration::from_millis(3), spin }
+        usual
     }
 }
 

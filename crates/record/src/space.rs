@@ -44,6 +44,7 @@ pub struct Space<'a> {
     memory: &'a mut Memory,
     code: &'a mut CodeMap,
     images: &'a Images,
+    assumes_time: bool,
     /// The bytes from `window` on, for the unwinder.
     bytes: Vec<u8>,
     window: u64,
@@ -52,8 +53,21 @@ pub struct Space<'a> {
 }
 
 impl<'a> Space<'a> {
-    pub fn new(memory: &'a mut Memory, code: &'a mut CodeMap, images: &'a Images) -> Self {
-        Self { memory, code, images, bytes: Vec::new(), window: 0, is_window_fixed: false }
+    pub fn new(
+        memory: &'a mut Memory,
+        code: &'a mut CodeMap,
+        images: &'a Images,
+        assumes_time: bool,
+    ) -> Self {
+        Self {
+            memory,
+            code,
+            images,
+            assumes_time,
+            bytes: Vec::new(),
+            window: 0,
+            is_window_fixed: false,
+        }
     }
 
     /// Copies the stack if it is small, so that it can be unwound after the thread has gone on.
@@ -101,6 +115,9 @@ impl<'a> Space<'a> {
 impl PageSource for Space<'_> {
     fn fetch(&mut self, address: u64, page: &mut Page) -> Rights {
         let Some(region) = self.memory.read(address, page) else { return Rights::NONE };
+        if region.is_clock_data() && !self.assumes_time {
+            return Rights::NONE;
+        }
         let is_fixed = (region.inode != 0 || region.name == "[vdso]")
             && !region.is_writable
             && !region.is_shared;

@@ -6,6 +6,7 @@
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 mod bystander;
+mod clock_data;
 mod launch;
 mod maps;
 mod memory;

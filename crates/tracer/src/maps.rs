@@ -60,13 +60,22 @@ impl Maps {
             Err(error) if matches!(error.raw_os_error(), Some(libc::ENOENT | libc::ESRCH)) => None,
             // Kernels before 6.11 can only list them all.
             Err(_) => {
-                let mut text = Vec::with_capacity(1 << 14);
-                self.file.read_to_end(&mut text).ok()?;
-                self.known = text.lines().filter_map(parse_line).collect();
-                self.is_complete = true;
+                self.list()?;
                 self.region_at(address)
             }
         }
+    }
+
+    pub fn into_all(mut self) -> Option<Vec<Region>> {
+        self.list().map(|()| self.known)
+    }
+
+    fn list(&mut self) -> Option<()> {
+        let mut text = Vec::with_capacity(1 << 14);
+        self.file.read_to_end(&mut text).ok()?;
+        self.known = text.lines().filter_map(parse_line).collect();
+        self.is_complete = true;
+        Some(())
     }
 
     fn query(&self, address: u64) -> io::Result<Region> {

@@ -34,7 +34,10 @@ impl Memory {
     pub fn read(&mut self, address: u64, bytes: &mut [u8]) -> Option<&Region> {
         // The file would also read protected pages, and grow a stack to reach the address.
         let region = self.maps.region_at(address).filter(|region| region.is_plain_memory())?;
-        self.file.read_exact_at(bytes, address).ok()?;
+        match region.is_clock_data() {
+            true => crate::clock_data::read(region, address, bytes)?,
+            false => self.file.read_exact_at(bytes, address).ok()?,
+        }
         Some(region)
     }
 

@@ -42,6 +42,8 @@ pub struct Limits {
     pub time: Duration,
     /// How long each side polls before it sleeps. This pays only while a second core is idle.
     pub spin: Duration,
+    /// Go on through `rdtsc`, although the thread will see a later time.
+    pub assumes_time: bool,
 }
 
 /// Runs bursts for one address space at a time, and keeps its translations between them.
@@ -140,6 +142,7 @@ impl Engine {
         order.epoch.store(self.epoch, Relaxed);
         order.steps.store(steps as u32, Relaxed);
         order.nanoseconds.store(limits.time.as_nanos() as u64, Relaxed);
+        order.assumes_time.store(limits.assumes_time.into(), Relaxed);
         order.pages.store(0, Relaxed);
         self.predictor.start();
         if limits.spin.is_zero() {

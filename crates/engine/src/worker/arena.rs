@@ -145,6 +145,11 @@ impl Arena {
     }
 }
 
+pub fn time_stamp() -> u64 {
+    // SAFETY: it reads a counter, and changes nothing.
+    unsafe { std::arch::x86_64::_rdtsc() }
+}
+
 /// The routine that translated code jumps to when it stops.
 pub fn leave_address() -> u64 {
     runahead_leave as *const () as u64

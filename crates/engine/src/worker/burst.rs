@@ -145,7 +145,11 @@ impl<'a> Machine<'a> {
                 Ok(resume)
             }
             Site::Emulated { ref instruction, kind, resume } => {
-                self.has_assumed |= kind == emulate::Kind::Cpuid;
+                if kind == emulate::Kind::Time && self.channel.order.assumes_time.load(Relaxed) == 0
+                {
+                    return Err(End::Unknowable);
+                }
+                self.has_assumed |= matches!(kind, emulate::Kind::Cpuid | emulate::Kind::Time);
                 emulate::run(kind, instruction, &mut self.arena.context.guest, &mut self.memory)?;
                 Ok(resume)
             }

@@ -16,6 +16,8 @@ pub enum Kind {
     /// A gather or a scatter.
     Vectored,
     Cpuid,
+    /// `rdtsc` and `rdtscp`. The time is assumed to be what it is now.
+    Time,
 }
 
 pub fn run(
@@ -28,6 +30,15 @@ pub fn run(
         Kind::String => string(instruction, state, memory),
         Kind::BitTest => bit_test(instruction, state, memory),
         Kind::Vectored => vectored(instruction, state, memory),
+        Kind::Time => {
+            let time = super::arena::time_stamp();
+            (state.general[RAX], state.general[RDX]) = (time & 0xffff_ffff, time >> 32);
+            if instruction.mnemonic() == Mnemonic::Rdtscp {
+                // The number of the CPU, which can change at any time anyway.
+                state.general[RCX] = 0;
+            }
+            Ok(())
+        }
         Kind::Cpuid => {
             let leaf = __cpuid_count(state.general[RAX] as u32, state.general[RCX] as u32);
             for (register, value) in

@@ -1,11 +1,9 @@
 //! Guest code reaches neither the kernel nor the worker's own memory.
 
-use std::time::Duration;
-
-use runahead_engine::{CpuState, End, Error, Limits, Page, PageSource, Rights};
+use runahead_engine::{CpuState, End, Error, Page, PageSource, Rights};
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::{CODE, Pages, READ_EXECUTE, READ_WRITE, engine, run, start};
+use crate::{CODE, LIMITS, Pages, READ_EXECUTE, READ_WRITE, engine, run, start};
 
 /// Where the worker keeps its context, TLB and translations.
 const ARENA: std::ops::Range<u64> = 0x7000_0000..0x7010_0000;
@@ -60,8 +58,7 @@ fn the_addresses_of_the_workers_own_memory_lead_to_the_guests() {
 fn a_killed_worker_is_an_error() {
     let mut engine = engine();
     kill_process(Pid::from_raw(engine.worker_id() as i32).unwrap(), Signal::KILL).unwrap();
-    let limits = Limits { steps: 10, time: Duration::from_secs(60), spin: Duration::ZERO };
-    assert!(matches!(engine.run(&start(), &mut Pages::with_code(&[]), limits), Err(Error::Lost)));
+    assert!(matches!(engine.run(&start(), &mut Pages::with_code(&[]), LIMITS), Err(Error::Lost)));
 }
 
 /// Every page exists, and holds bytes that follow from its address and a seed.

@@ -20,6 +20,7 @@ fn each_kind_of_end_is_told_apart() {
         ("mov [rip], eax", &[0x89, 0x05, 0, 0, 0, 0], End::Memory),
         ("mov eax, [rbx + 4094]", &[0x8b, 0x83, 0xfe, 0x0f, 0, 0], End::Memory),
         ("jmp rbx", &[0xff, 0xe3], End::Memory),
+        ("rdtsc; jmp back", &[0x0f, 0x31, 0xeb, 0xfc], End::Full),
         ("cpuid; syscall", &[0x0f, 0xa2, 0x0f, 0x05], End::SystemCall),
     ] {
         engine.forget();

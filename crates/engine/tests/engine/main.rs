@@ -20,6 +20,9 @@ const UD2: [u8; 2] = [0x0f, 0x0b];
 const READ_WRITE: Rights = Rights::READ.and_if(true, Rights::WRITE);
 const READ_EXECUTE: Rights = Rights::READ.and_if(true, Rights::EXECUTE);
 
+const LIMITS: Limits =
+    Limits { steps: 1000, time: Duration::from_secs(60), spin: Duration::ZERO, assumes_time: true };
+
 fn engine() -> Engine {
     Engine::start(Command::new(env!("CARGO_BIN_EXE_runahead-test-worker"))).unwrap()
 }
@@ -32,8 +35,7 @@ struct Outcome {
 }
 
 fn run(engine: &mut Engine, state: &CpuState, memory: &mut impl PageSource) -> Option<Outcome> {
-    let limits = Limits { steps: 1000, time: Duration::from_secs(60), spin: Duration::ZERO };
-    engine.run(state, memory, limits).unwrap();
+    engine.run(state, memory, LIMITS).unwrap();
     let trace = engine.trace(memory).unwrap()?;
     Some(Outcome { end: trace.end, steps: trace.steps.len(), state: trace.state.copied() })
 }

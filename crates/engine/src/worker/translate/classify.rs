@@ -65,15 +65,13 @@ pub fn classify(
         | (_, M::Prefetchit0 | M::Prefetchit1) => Kind::Nothing,
         (_, M::Syscall | M::Sysenter | M::Int) => return Err(End::SystemCall),
         (_, M::Pause | M::Umwait | M::Tpause | M::Mwaitx) => return Err(End::Spinning),
-        (
-            _,
-            M::Rdtsc | M::Rdtscp | M::Rdpid | M::Rdpmc | M::Rdrand | M::Rdseed | M::Lsl | M::Xbegin,
-        ) => {
+        (_, M::Rdpid | M::Rdpmc | M::Rdrand | M::Rdseed | M::Lsl | M::Xbegin) => {
             return Err(End::Unknowable);
         }
         (_, M::Ud0 | M::Ud1 | M::Ud2 | M::Int1 | M::Int3 | M::Hlt | M::INVALID) => {
             return Err(End::Trap);
         }
+        (_, M::Rdtsc | M::Rdtscp) => Kind::Emulated(emulate::Kind::Time),
         (_, M::Cpuid) => Kind::Emulated(emulate::Kind::Cpuid),
         _ if !is_listed(instruction) => return Err(End::Unlisted),
         (_, M::Bt | M::Btc | M::Btr | M::Bts)
