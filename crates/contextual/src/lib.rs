@@ -16,10 +16,12 @@ mod ctxp;
 mod error;
 mod overlap;
 mod profile;
+mod runtime;
 mod tree;
 mod yaml;
 
 pub use error::{Mismatch, Place, ReadError};
 pub use overlap::Overlap;
 pub use profile::{Functions, Guid, Profile, Root, Version};
+pub use runtime::Runtime;
 pub use tree::{Context, Tree};

@@ -20,7 +20,7 @@ pub fn demangle(symbol: &[u8]) -> String {
     }
 }
 
-fn without_suffixes(name: &str) -> &str {
+pub(crate) fn without_suffixes(name: &str) -> &str {
     let mut cuts = name.match_indices('.').map(|(dot, _)| name.split_at(dot));
     // Rust's older names write `::` as two dots.
     let cut = cuts.find(|(stem, rest)| {

@@ -1,5 +1,6 @@
 //! Reading and writing the files that commands name, with the path in every error.
 
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -63,4 +64,13 @@ pub fn refuse_to_replace<'a>(
 
 pub fn write(path: &Path, contents: impl FnOnce(&mut Output) -> io::Result<()>) -> Result<()> {
     write_atomically(path, contents).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Fails if `output` is a terminal, which binary data would garble.
+pub fn refuse_terminal(output: &Path) -> Result<()> {
+    ensure!(
+        output.as_os_str() != "-" || !io::stdout().is_terminal(),
+        "the result is binary; name a file with -o"
+    );
+    Ok(())
 }

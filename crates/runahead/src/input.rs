@@ -12,18 +12,26 @@ use runahead_recording::{Recording, Rows};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Recording,
+    Contextual,
     /// Also anything unknown: text has no magic, and its reader names many other kinds of file.
     Samples,
 }
 
 impl Kind {
     fn of(data: &[u8]) -> Self {
-        if data.starts_with(runahead_recording::MAGIC) { Self::Recording } else { Self::Samples }
+        if data.starts_with(runahead_recording::MAGIC) {
+            Self::Recording
+        } else if runahead_contextual::Profile::recognizes(data) {
+            Self::Contextual
+        } else {
+            Self::Samples
+        }
     }
 
     fn name(self) -> &'static str {
         match self {
             Self::Recording => "a recording",
+            Self::Contextual => "a contextual profile",
             Self::Samples => "a sample profile",
         }
     }
@@ -58,6 +66,10 @@ impl Input {
 
     pub fn rows(&self) -> Result<Rows> {
         self.parse(Kind::Recording, Rows::from_bytes)
+    }
+
+    pub fn contextual(&self) -> Result<runahead_contextual::Profile> {
+        self.parse(Kind::Contextual, runahead_contextual::Profile::from_bytes)
     }
 
     pub fn profile(&self, options: &ReadOptions) -> Result<Profile> {

@@ -1,6 +1,7 @@
 //! One module per subcommand: its flags, and the calls into the libraries that do the work.
 
 mod check;
+mod ctx;
 mod doctor;
 mod export;
 mod flags;
@@ -47,6 +48,9 @@ pub enum Command {
     Completions(manual::CompletionsArgs),
     /// Write the man pages
     Man(manual::ManArgs),
+    /// Collect and convert exact profiles by calling context
+    #[command(subcommand)]
+    Ctx(ctx::Command),
 }
 
 impl Command {
@@ -69,6 +73,7 @@ impl Command {
             Self::Overlap(args) => overlap::run(args)?,
             Self::Completions(args) => manual::print_completions(args)?,
             Self::Man(args) => manual::write_man_pages(args)?,
+            Self::Ctx(command) => ctx::run(command)?,
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -1,13 +1,13 @@
 //! `runahead merge`.
 
+mod contextual;
 mod inputs;
 mod recordings;
 mod samples;
 
-use std::io::{self, IsTerminal};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use crate::input::Kind;
 
@@ -37,15 +37,7 @@ pub fn run(args: Args) -> Result<()> {
     match inputs.kind() {
         _ if args.by_build_id => recordings::run_by_build(inputs, &args.output),
         Kind::Recording => recordings::run(inputs, &args.output),
+        Kind::Contextual => contextual::run(inputs, &args.output),
         Kind::Samples => samples::run(inputs, &args.samples, &args.output),
     }
-}
-
-/// Fails if `output` is a terminal, which binary data would garble.
-fn refuse_terminal(output: &Path) -> Result<()> {
-    ensure!(
-        output.as_os_str() != "-" || !io::stdout().is_terminal(),
-        "the result is binary; name a file with -o"
-    );
-    Ok(())
 }

@@ -13,7 +13,7 @@ use super::inputs::Inputs;
 use crate::files;
 
 pub fn run(inputs: Inputs, output: &Path) -> Result<()> {
-    super::refuse_terminal(output)?;
+    files::refuse_terminal(output)?;
     let sum = Sum::default();
     inputs.for_each_in_parallel(|input, weight| input.rows().map(|rows| sum.add(&rows, weight)))?;
     write(sum, output)

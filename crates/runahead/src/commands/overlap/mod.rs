@@ -1,5 +1,6 @@
 //! `runahead overlap`.
 
+mod contextual;
 mod recordings;
 mod samples;
 
@@ -29,6 +30,7 @@ pub fn run(args: Args) -> Result<()> {
     base.refuse_sample_flags(&args.samples)?;
     match base.kind {
         Kind::Recording => recordings::run(&base, &test, &args.output),
+        Kind::Contextual => contextual::run(&base, &test, &args.output),
         Kind::Samples => samples::run(&base, &test, &args.samples, &args.output),
     }
 }

@@ -7,8 +7,8 @@ use anyhow::Result;
 use clap::builder::BoolishValueParser;
 use runahead_profile::{Format, Profile, WriteOptions};
 
-use crate::commands::merge::refuse_terminal;
 use crate::files;
+use crate::files::refuse_terminal;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum FormatName {
