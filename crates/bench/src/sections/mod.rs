@@ -6,6 +6,7 @@ mod cost;
 mod generate;
 mod optimize;
 mod pauses;
+mod production;
 mod profiles;
 mod speedup;
 mod stacks;
@@ -48,6 +49,16 @@ pub enum Section {
     ProfilesLarge,
     /// Merging 20 profiles of 50 MB
     ProfilesFleet,
+    /// What `record -p` costs Redis under load
+    ServerCost,
+    /// What the profile from that recording gains
+    ServerGain,
+    /// The recorder's memory and files over ten minutes, as processes come and go
+    LongRun,
+    /// 200 SIGKILLs of a recorder that is attached to Redis
+    Kills,
+    /// Merging 10,000 recordings
+    FleetMerge,
 }
 
 impl Section {
@@ -68,6 +79,11 @@ impl Section {
             Self::ProfilesMedium => profiles::run(bench, profiles::Size::Medium),
             Self::ProfilesLarge => profiles::run(bench, profiles::Size::Large),
             Self::ProfilesFleet => profiles::run(bench, profiles::Size::Fleet),
+            Self::ServerCost => production::load::cost(bench),
+            Self::ServerGain => production::load::gain(bench),
+            Self::LongRun => production::endurance::long_run(bench),
+            Self::Kills => production::endurance::kills(bench),
+            Self::FleetMerge => production::merge::run(bench),
         }
     }
 }

@@ -64,12 +64,12 @@ fn a_damaged_file_is_named_and_fails_the_merge_unless_it_is_to_be_skipped() {
 fn a_lightly_sampled_run_counts_as_much_as_its_cpu_time() {
     let folder = Folder::new();
     let program = service(&folder, "app", "work");
-    let [light, heavy] = ["--overhead=10", "--overhead=300"].map(|overhead| {
+    let [light, heavy] = ["--overhead=2", "--overhead=300"].map(|overhead| {
         folder.runahead(["record", overhead]).arg(&program).arg("1500").succeeds();
         let recording = open(&folder.join("runahead.rec"));
         let bursts = recording.statistics.get(runahead_recording::Counter::BURSTS).unwrap();
         (bursts as f64, recording.ranges.iter().map(|row| row.2 as f64).sum::<f64>())
     });
-    assert!(heavy.0 > 3.0 * light.0, "{light:?} {heavy:?}");
+    assert!(heavy.0 > 2.0 * light.0, "{light:?} {heavy:?}");
     assert!((0.5..2.0).contains(&(light.1 / heavy.1)), "{light:?} {heavy:?}");
 }

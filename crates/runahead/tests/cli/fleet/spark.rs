@@ -39,12 +39,14 @@ fn spark_gives_the_files_that_one_machine_gives() {
     folder.write("fleet/host-1/cut.rec", "RUNAHEAD\x01\0\0\0\x05");
     folder.write("fleet/host-2/empty.rec", "");
     let names = ["host-1/cut.rec", "host-2/empty.rec"];
-    let failed = job().fails_with(names[0]);
-    assert!(failed.stderr.contains(names[1]) && !folder.join("spark").exists());
+    // spark-submit sends all that the job prints to standard output.
+    let failed = job().finishes();
+    assert!(names.iter().all(|name| failed.stdout.contains(name)), "{failed:?}");
+    assert!(!failed.status.success() && !folder.join("spark").exists());
 
     fs::remove_file(&log).unwrap();
     let skipped = job().arg("--skip-damaged").succeeds();
-    assert!(names.iter().all(|name| skipped.stderr.contains(name)), "{}", skipped.stderr);
+    assert!(names.iter().all(|name| skipped.stdout.contains(name)), "{skipped:?}");
     assert_eq!(contents(&folder.join("spark")), contents(&folder.join("local")));
     assert_eq!(folder.read("executors").lines().collect::<BTreeSet<_>>().len(), 2);
 }
