@@ -123,15 +123,10 @@ const BLURRING_PASSES: &str = "\
     machine-sink,machinelicm,mergeicmps,peephole-opt,postra-machine-sink,shrink-wrap,\
     tailduplication,x86-cmov-conversion";
 
-/// Flags with which a profiling build keeps code for each block of the source, so that its counts
+/// LLVM's option with which a profiling build keeps code for each block of the source, so that its counts
 /// say which way each branch went. Such a build is slower, and fit only to be recorded.
-pub(crate) fn faithful_flags(compiler: &Compiler) -> Vec<String> {
-    let option = format!("-opt-disable={BLURRING_PASSES}");
-    match compiler.family {
-        _ if !compiler.can_disable_passes => Vec::new(),
-        Family::Rustc => vec![format!("-Cllvm-args={option}")],
-        _ => vec!["-mllvm".into(), option],
-    }
+pub(crate) fn faithful_option(compiler: &Compiler) -> Option<String> {
+    compiler.can_disable_passes.then(|| format!("-opt-disable={BLURRING_PASSES}"))
 }
 
 fn clang(flags: &mut Flags, recipe: &Recipe, profile: Option<&str>) {

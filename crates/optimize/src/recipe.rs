@@ -60,9 +60,12 @@ impl Recipe {
     }
 
     /// The ingredients that the profiling build must share. Recipes that agree here share a profile.
-    pub(crate) fn for_profiling(&self) -> Self {
-        let shared =
-            |ingredient: &Ingredient| matches!(ingredient, Ingredient::Lto | Ingredient::Probes);
+    pub(crate) fn for_profiling(&self, is_cargo: bool) -> Self {
+        let shared = |ingredient: &Ingredient| match ingredient {
+            // Cargo hashes it into symbol names, and the pre-inliner goes by the sizes that it gives.
+            Ingredient::Lto => is_cargo || self.has(Ingredient::Probes),
+            other => *other == Ingredient::Probes,
+        };
         Self(self.0.iter().copied().filter(shared).collect())
     }
 }

@@ -190,7 +190,10 @@ fn optimizable_functions(profile: &Profile, binary: &Path) -> Result<Vec<(String
 fn applicable_counts(samples: &Samples, probes: bool) -> u64 {
     let mut sum = 0_u64;
     samples.walk(&mut |samples| {
-        let lines = samples.lines().iter().filter(|line| probes || is_in_function(line.location));
+        // A call's probe only repeats the count of its block.
+        let is_applicable =
+            |at| if probes { samples.targets_at(at).is_empty() } else { is_in_function(at) };
+        let lines = samples.lines().iter().filter(|line| is_applicable(line.location));
         sum = lines.fold(sum, |sum, line| sum.saturating_add(line.count));
     });
     sum

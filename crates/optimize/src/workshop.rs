@@ -59,7 +59,7 @@ impl<'a> Workshop<'a> {
     }
 
     pub fn candidate(&mut self, recipe: &Recipe) -> Result<Candidate> {
-        let training = self.training(recipe.for_profiling())?;
+        let training = self.training(self.profiling_recipe(recipe))?;
         let phase = Some(Phase::Optimized(training.profile.clone()));
         let orders = Orders {
             phase,
@@ -79,7 +79,11 @@ impl<'a> Workshop<'a> {
 
     /// Whether `recipe` can use a profile that is already there.
     pub fn is_trained_for(&self, recipe: &Recipe) -> bool {
-        self.trainings.iter().any(|(known, _)| *known == recipe.for_profiling())
+        self.trainings.iter().any(|(known, _)| *known == self.profiling_recipe(recipe))
+    }
+
+    fn profiling_recipe(&self, recipe: &Recipe) -> Recipe {
+        recipe.for_profiling(matches!(self.project, Project::Cargo(_)))
     }
 
     fn training(&mut self, recipe: Recipe) -> Result<Rc<Training>> {
@@ -127,7 +131,9 @@ fn set_aside(built: &Built, training: &Training, folder: &Path) -> Result<Varian
 
 fn applied_share(built: &Built, training: &Training) -> Result<f64> {
     let mut applied = Applied::default();
-    built.entries.iter().for_each(|entry| applied.merge(&entry.applied));
+    // clang reads the profile even at -O0, and then does nothing with it.
+    let optimizing = built.entries.iter().filter(|entry| entry.optimizes || !entry.compiles);
+    optimizing.for_each(|entry| applied.merge(&entry.applied));
     let share = applied.share(&training.functions);
     if share >= MIN_APPLIED {
         return Ok(share);

@@ -134,3 +134,11 @@ impl Paths {
         })
     }
 }
+
+#[cfg(test)]
+impl Graph {
+    pub fn from_successors(successors: &[&[usize]]) -> Self {
+        let starts = (0..successors.len() as u64).map(LinkedAddress).collect();
+        Self { starts, successors: successors.iter().map(|next| next.to_vec()).collect() }
+    }
+}

@@ -58,3 +58,22 @@ pub(crate) fn mark_hot_inlinees(profile: &mut Profile, hot: u64) {
     }
     profile.kind.pre_inlined |= is_marked;
 }
+
+#[cfg(test)]
+mod tests {
+    use runahead_profile::Format;
+
+    use super::*;
+
+    #[test]
+    fn only_line_zero_is_taken_for_merged_code() {
+        let text = "f:90:1\n 1: 5\n 65526: 9\n 65530: 4\n 2: h:10\n  1: 5\n 65526: g:70\n  1: 7\n";
+        let mut profile = Profile::from_bytes(text.as_bytes()).unwrap();
+        let lineless = [(profile.names.intern("f"), 65526)].into_iter().collect();
+        rescue_from_merged_calls(&mut profile, &lineless);
+        mark_hot_inlinees(&mut profile, 10);
+        let expected =
+            "f:90:1\n 1: 5\n 65530: 4\n 2: h:10\n  1: 5\n  !Attributes: 2\ng:70:7\n 1: 7\n";
+        assert_eq!(String::from_utf8(profile.to_bytes(Format::Text).unwrap()).unwrap(), expected);
+    }
+}

@@ -154,3 +154,37 @@ fn executions(pieces: &[Piece], paths: &Paths) -> u64 {
     }
     sum(&copies)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A loop of 100 rounds around a diamond.
+    fn count(blocks: &[usize], factor: u64) -> u64 {
+        let graph = Graph::from_successors(&[&[1], &[2, 3], &[4], &[4], &[1, 5], &[]]);
+        let counts = [1, 100, 70, 30, 100, 1];
+        let piece = |&block: &usize| Piece {
+            scope: 0,
+            location: Location::default(),
+            factor,
+            count: Reverse(counts[block]),
+            block,
+        };
+        let mut pieces: Vec<_> = blocks.iter().map(piece).collect();
+        pieces.sort();
+        executions(&pieces, &graph.paths(&counts))
+    }
+
+    #[test]
+    fn copies_add_up_and_parts_of_one_execution_do_not() {
+        assert_eq!(count(&[2, 3], 1), 100);
+        assert_eq!(count(&[1, 2, 4], 1), 100);
+        assert_eq!(count(&[0, 5], 1), 1);
+    }
+
+    #[test]
+    fn an_unrolled_loop_counts_only_the_copies_that_ran() {
+        assert_eq!(count(&[1], 4), 400);
+        assert_eq!(count(&[1, 2], 2), 170);
+    }
+}

@@ -50,7 +50,7 @@ impl Project {
     /// Builds it, keeping the wrappers' notes in the new folder `notes`.
     pub(crate) fn build(&mut self, title: &str, orders: &Orders, notes: &Path) -> Result<Built> {
         let journal = Journal::create(notes.to_owned(), orders)?;
-        let detail = || format!("{} compiler runs, ", journal.entry_files().count());
+        let detail = || format!("{} compiled, ", journal.entry_files().count());
         let binary = progress::step(title, detail, || match self {
             Self::Native(project) => project.build(orders, &journal),
             Self::Cargo(project) => project.build(orders, &journal),

@@ -46,7 +46,10 @@ fn meson_with_the_users_own_lto() {
     let folder = sources();
     folder.write("meson.build", "project('app', 'c')\nexecutable('app', 'main.c', link_with: static_library('w', 'work.c'))\n");
     let options = "--buildtype=release -Db_lto=true -Db_lto_mode=thin";
-    shell(&folder, &format!("CC={} CC_LD=lld meson setup b {options}", clang()));
+    shell(
+        &folder,
+        &format!("CC={} AR=llvm-ar-{LLVM_VERSION} CC_LD=lld meson setup b {options}", clang()),
+    );
     proven(&folder, &mut optimize(&folder, "meson compile -C b", "b/app", "b/app"));
 }
 
