@@ -43,10 +43,9 @@ class Runahead:
         inputs.mkdir()
         for index, contents in enumerate(files):
             (inputs / f"{index}.rec").write_bytes(contents)
-        command = [SparkFiles.get(self.name), "merge", "-j1", *flags, str(inputs)]
-        done = subprocess.run(
-            [*command, "-o", str(folder / "out")], stderr=subprocess.PIPE, text=True
-        )
+        binary, output = SparkFiles.get(self.name), str(folder / "out")
+        command = [binary, "merge", "-j1", *flags, str(inputs), "-o", output]
+        done = subprocess.run(command, check=False, stderr=subprocess.PIPE, text=True)
         return done.returncode == 0, done.stderr
 
     def split(self, files: Iterable[File]) -> Iterator[File]:

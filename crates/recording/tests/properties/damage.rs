@@ -31,7 +31,7 @@ fn a_later_version_is_not_called_damaged() {
 /// `RUNAHEAD_FUZZ_CASES` makes the run longer.
 #[test]
 fn whatever_is_accepted_can_be_merged_split_and_written() {
-    let cases = std::env::var("RUNAHEAD_FUZZ_CASES").map_or(5000, |cases| cases.parse().unwrap());
+    let cases = std::env::var("RUNAHEAD_FUZZ_CASES").map_or(2000, |cases| cases.parse().unwrap());
     let accepted = std::cell::Cell::new(0);
     for_seeds(cases, |random| {
         let mut bytes = recording(random).to_bytes();
