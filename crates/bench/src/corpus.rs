@@ -25,6 +25,7 @@ pub enum Input {
     Ref,
 }
 
+#[derive(Clone)]
 pub struct Program {
     pub name: String,
     pub is_rust: bool,
@@ -34,6 +35,8 @@ pub struct Program {
     pub has_previous: bool,
     arguments: [Vec<String>; 2],
     cache: PathBuf,
+    /// Replaces `$CC` and `$CXX`.
+    gcc: Option<String>,
 }
 
 /// The script that builds the programs.
@@ -64,6 +67,7 @@ pub fn programs(names: &[String], cache: &Path) -> Result<Vec<Program>> {
             has_previous,
             arguments: [train, r#ref],
             cache: cache.join(name),
+            gcc: None,
         })
     };
     if names.is_empty() { &small } else { names }.iter().map(open).collect()
@@ -79,6 +83,11 @@ impl Program {
         let mut command = Command::new(binary);
         command.args(self.arguments(input));
         command
+    }
+
+    /// The same program, built by `gcc` and the g++ beside it.
+    pub fn with_gcc(&self, gcc: &str) -> Self {
+        Self { gcc: Some(gcc.to_owned()), ..self.clone() }
     }
 
     /// The ordinary build: `-O2`, or Cargo's release profile.
@@ -129,6 +138,7 @@ impl Program {
     ) -> Result<PathBuf> {
         let mut hasher = DefaultHasher::new();
         (key, env::var_os("CC"), env::var_os("CXX")).hash(&mut hasher);
+        self.gcc.iter().for_each(|gcc| gcc.hash(&mut hasher));
         let path = self.cache.join(format!("{label}-{:08x}", hasher.finish() as u32));
         if !path.exists() {
             eprintln!("{}: making {label}", self.name);
@@ -153,6 +163,11 @@ impl Program {
     pub fn build(&self, flags: &[&str], binary: &Path) -> Result<()> {
         let mut command = workload();
         command.args(["build", &self.name]).arg(binary);
+        if let Some((before, after)) = self.gcc.as_ref().and_then(|gcc| gcc.rsplit_once("gcc")) {
+            command
+                .env("CC", format!("{before}gcc{after}"))
+                .env("CXX", format!("{before}g++{after}"));
+        }
         if self.is_rust {
             // Unlocks the -Z flags. It changes symbol names too, so every build gets it.
             command.env("RUSTC_BOOTSTRAP", "1").env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));

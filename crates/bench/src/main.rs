@@ -76,10 +76,26 @@ impl Bench {
 
     /// Records `binary` on the program's training input, and writes its profile.
     pub fn profile(&self, program: &Program, binary: &Path, profile: &Path) -> Result<()> {
+        self.profile_as("extbinary", program, binary, profile)
+    }
+
+    /// The same in another of `gen`'s formats.
+    pub fn profile_as(
+        &self,
+        format: &str,
+        program: &Program,
+        binary: &Path,
+        profile: &Path,
+    ) -> Result<()> {
         let recording = profile.with_extension("rec");
         output(&mut self.record(&recording, &[], &program.command(binary, Input::Train)))?;
-        output(self.runahead(["gen", "--binary"]).args([binary, &recording]).arg("-o").arg(profile))
-            .map(drop)
+        output(
+            self.runahead(["gen", "--format", format, "--binary"])
+                .args([binary, &recording])
+                .arg("-o")
+                .arg(profile),
+        )
+        .map(drop)
     }
 
     /// The number of rounds that the user asked for, or else the section's own.

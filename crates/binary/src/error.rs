@@ -52,6 +52,16 @@ pub enum Error {
         /// What is wrong with it.
         cause: Box<Error>,
     },
+    /// What dwz moved out of its debug info is not to be found.
+    #[error(
+        "part of its debug info is in {}, which is missing or of another build; install it, or \
+         name its folder with --debug-file-directory",
+        runahead_files::Printable(&.0.to_string_lossy())
+    )]
+    NoSupplement(PathBuf),
+    /// The index of a package of split units is broken.
+    #[error("its index is damaged ({0}); package it again")]
+    Package(#[from] gimli::Error),
     /// A debug file describes another build.
     #[error("it has {found}, but the binary has {expected}; use the files of one build")]
     OtherBuild {

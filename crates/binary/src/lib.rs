@@ -18,23 +18,29 @@
 
 mod code;
 mod contextual;
+mod debug_files;
 mod dwarf;
 mod elf;
 mod error;
+mod exceptions;
+mod kernel_module;
+mod likeness;
 pub mod probes;
 mod span;
 mod storage;
 mod symbols;
 
-use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
 
 pub use code::{Code, Flow, Instruction};
+pub use debug_files::DebugFiles;
 pub use dwarf::{
     DebugInfo, FileId, Frame, Function, Position, Scope, SourceFile, SourceLocation, SourceMap,
 };
 pub use elf::{Layout, Segment};
 pub use error::Error;
+pub use likeness::Likeness;
 pub use runahead_recording::{FileOffset, Identity, LinkedAddress};
 pub use span::Span;
 pub use storage::Storage;
@@ -42,55 +48,65 @@ pub use symbols::{Symbol, Symbols};
 
 /// An executable or shared library. Names borrow from the [`Storage`] that it was opened in.
 pub struct Binary<'s> {
-    path: PathBuf,
     image: elf::Elf<'s>,
     debug_file: Option<elf::Elf<'s>>,
     layout: Layout,
-    symbols: Symbols<'s>,
+    debug_files: DebugFiles,
+    identity: OnceLock<Identity>,
+    symbols: Arc<Symbols<'s>>,
+    names_from_symbols: bool,
     code: Code<'s>,
     debug_info: OnceLock<Result<DebugInfo<'s>, Error>>,
     probes: OnceLock<Result<Option<probes::Probes<'s>>, Error>>,
 }
 
 impl<'s> Binary<'s> {
-    /// Opens a file that holds its own symbols and debug info, if it has any.
+    /// Opens a file, and any separate debug file that its build id or debug link leads to.
     pub fn open(storage: &'s Storage, path: &Path) -> Result<Self, Error> {
-        Self::open_with_debug_file(storage, path, None)
+        Self::open_with(storage, path, DebugFiles::default())
     }
 
-    /// Opens a file whose symbols and debug info may have been moved to `debug_file`.
-    pub fn open_with_debug_file(
+    /// The same, with more places to look.
+    pub fn open_with(
         storage: &'s Storage,
         path: &Path,
-        debug_file: Option<&Path>,
+        debug_files: DebugFiles,
     ) -> Result<Self, Error> {
         let image = elf::Elf::open(storage, path)?;
-        let debug_file = debug_file.map(|path| image.open_debug_file(path)).transpose()?;
-        let layout = Layout::read(&image);
-        let symbols =
-            Symbols::read(debug_file.as_ref().filter(|file| file.has_symbols()).unwrap_or(&image));
+        let debug_file = debug_files.separate(&image)?;
+        let with_symbols = debug_file.as_ref().filter(|file| file.has_symbols()).unwrap_or(&image);
+        let layout = Layout::read(&image, with_symbols);
+        let symbols = Arc::new(Symbols::read(with_symbols));
         let code = Code::new(&image, &symbols)?;
-        let (debug_info, probes) = Default::default();
+        let (identity, debug_info, probes) = Default::default();
         Ok(Self {
-            path: path.to_owned(),
             image,
             debug_file,
             layout,
+            debug_files,
+            identity,
             symbols,
+            names_from_symbols: false,
             code,
             debug_info,
             probes,
         })
     }
 
+    /// Gives a function whose debug info has no linkage name that of its symbol. GCC leaves out
+    /// those of C++ functions that are private to their file, yet looks them up in a profile.
+    pub fn name_functions_by_symbol(&mut self) {
+        (self.names_from_symbols, self.debug_info) = (true, OnceLock::new());
+    }
+
     /// The path that it was opened by.
     pub fn path(&self) -> &Path {
-        &self.path
+        &self.image.path
     }
 
     /// What a recording knows this build by.
     pub fn identity(&self) -> Identity {
-        Identity::of_elf(self.image.data)
+        self.identity.get_or_init(|| Identity::of_elf(self.image.data)).clone()
     }
 
     /// Where the file's bytes are loaded.
@@ -113,7 +129,10 @@ impl<'s> Binary<'s> {
     /// The first call works in parallel, so make it before sharing the binary in a thread pool.
     pub fn debug_info(&self) -> Result<&DebugInfo<'s>, Error> {
         let file = self.debug_file.as_ref().unwrap_or(&self.image);
-        read_once(&self.debug_info, || DebugInfo::read(file, self.image.code_spans()))
+        let symbols = self.names_from_symbols.then(|| self.symbols.clone());
+        read_once(&self.debug_info, || {
+            DebugInfo::read(&self.image, file, &self.debug_files, symbols)
+        })
     }
 
     /// Its pseudo-probes, if it was built with them. The first call works in parallel too.

@@ -33,7 +33,7 @@ pub struct Symbols<'s> {
 }
 
 /// A name without the suffixes that compilers give to parts and clones.
-fn stem(name: &[u8]) -> &[u8] {
+pub(crate) fn stem(name: &[u8]) -> &[u8] {
     memchr::memchr(b'.', name).map_or(name, |dot| &name[..dot])
 }
 
@@ -50,7 +50,9 @@ impl<'s> Symbols<'s> {
             let Some(section) = symbol.section_index() else { continue };
             let Ok(name @ [_, ..]) = symbol.name_bytes() else { continue };
             flow_sensitive |= name == FLOW_SENSITIVE_MARKER;
-            if sections.contains(&section) {
+            // AArch64 marks where code and data start with these.
+            let is_marker = matches!(stem(name), b"$x" | b"$d");
+            if sections.contains(&section) && !is_marker {
                 by_address.push(Symbol {
                     name,
                     span: Span::sized(symbol.address(), symbol.size()),

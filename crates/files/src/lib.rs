@@ -7,6 +7,6 @@ mod output;
 mod text;
 
 pub use cursor::{Cursor, Damage, put_sleb, put_uleb, sleb_length};
-pub use input::Contents;
+pub use input::{Contents, Stream};
 pub use output::{Output, write_atomically};
 pub use text::Printable;

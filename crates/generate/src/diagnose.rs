@@ -1,8 +1,9 @@
 //! Whether the counts fit the binary, and the binary was built for profiling.
 
-use runahead_binary::Span;
+use runahead_binary::{Code, Span};
 
-use crate::counts::Counts;
+use crate::counts::{Counts, Range};
+use crate::gcc::Gcc;
 use crate::sampled::Sampled;
 use crate::source::Locator;
 use crate::{Error, Program, Warning};
@@ -14,17 +15,18 @@ const MAX_UNDESCRIBED: f64 = 0.1;
 /// Less code than this may have no line with two blocks.
 const FEW_BYTES: u64 = 4096;
 
-pub(crate) fn inputs(
-    program: &Program,
+/// What needs no debug info. `ranges` are those of `counts`, without their contexts.
+pub(crate) fn counts(
+    code: &Code,
     counts: &Counts,
-    sampled: &Sampled,
+    ranges: &[(Range, u64)],
 ) -> Result<Vec<Warning>, Error> {
-    let mut warnings = Vec::new();
+    let mut warnings = Vec::from_iter(counts.measures_time.then_some(Warning::PlainSamples));
     let mut alignment = counts.alignment.unwrap_or_default();
     if counts.alignment.is_none() {
-        for (range, _) in &sampled.ranges {
-            alignment.check(program.code(), range.first);
-            alignment.check(program.code(), range.last);
+        for (range, _) in ranges {
+            alignment.check(code, range.first);
+            alignment.check(code, range.last);
         }
     }
     let (misaligned, checked) = (alignment.misaligned, alignment.checked);
@@ -35,23 +37,82 @@ pub(crate) fn inputs(
     } else if misaligned > 0 {
         warnings.push(Warning::Misaligned { misaligned, checked });
     }
+    if ranges.is_empty() { Err(Error::NoRanges) } else { Ok(warnings) }
+}
 
-    if sampled.ranges.is_empty() {
-        return Err(Error::NoRanges);
-    } else if sampled.parts.is_empty() {
-        return Err(Error::Undescribed(program.description()));
+pub(crate) fn inputs(
+    program: &Program,
+    counts: &Counts,
+    sampled: &Sampled,
+) -> Result<Vec<Warning>, Error> {
+    let mut warnings = self::counts(program.code(), counts, &sampled.ranges)?;
+    let mut missing = program.debug_info.missing_split_files();
+    let missing = missing.next().map(|path| Warning::SplitFiles {
+        count: 1 + missing.count(),
+        example: path.to_string_lossy().into(),
+    });
+    if sampled.parts.is_empty() {
+        return Err(missing.map_or(Error::Undescribed(program.description()), Error::NoSplitFiles));
+    } else if missing.is_some() {
+        warnings.extend(missing);
     } else if sampled.undescribed > MAX_UNDESCRIBED {
         warnings.push(Warning::Undescribed(sampled.undescribed));
     }
     warnings.extend(
         match program.uses_probes() {
             true => [missing_descriptors(program, sampled), None],
+            false if program.gcc.is_some() => [program.gcc.and_then(Gcc::warning), None],
             false => [plain_names(program, sampled)?, missing_discriminators(program, sampled)?],
         }
         .into_iter()
         .flatten(),
     );
+    warnings.extend(folded(program, sampled).into_iter().chain(namesakes(program, sampled)?));
     Ok(warnings)
+}
+
+fn lossy(name: &[u8]) -> String {
+    String::from_utf8_lossy(name).into_owned()
+}
+
+fn folded(program: &Program, sampled: &Sampled) -> Option<Warning> {
+    let mut shared = sampled.parts.iter().filter_map(|part| {
+        let symbols = program.binary.symbols().at(part.span.start);
+        let mut names =
+            symbols.iter().filter(|symbol| symbol.is_function).map(|symbol| symbol.name);
+        let lost = names.find(|name| symbols.len() > 1 && !is_alias(name, part.name))?;
+        Some((part.name, lost))
+    });
+    let (kept, lost) = shared.next()?;
+    Some(Warning::Folded { count: 1 + shared.count(), kept: lossy(kept), lost: lossy(lost) })
+}
+
+/// Whether two names of one address differ only by a prefix or suffix, as aliases do, or by the
+/// digit that tells the variants of a constructor or destructor apart.
+fn is_alias(symbol: &[u8], function: &[u8]) -> bool {
+    let holds = |a: &[u8], b: &[u8]| memchr::memmem::find(a, b).is_some();
+    let same = symbol.iter().zip(function).take_while(|(a, b)| a == b).count();
+    holds(symbol, function)
+        || holds(function, symbol)
+        || symbol.starts_with(b"_Z")
+            && matches!(symbol[..same], [.., b'C' | b'D'])
+            && symbol[same + 1..] == function[same + 1..]
+}
+
+fn namesakes(program: &Program, sampled: &Sampled) -> Result<Option<Warning>, Error> {
+    let mut declarations = Vec::new();
+    for part in &sampled.parts {
+        let function = program.debug_info.function_at(part.span.start)?;
+        declarations
+            .extend(function.map(|(function, _)| (function.name, function.declaration_line)));
+    }
+    // Clones, and copies of a header's function, are declared on one line.
+    declarations.sort_unstable();
+    declarations.dedup();
+    let mut shared = declarations.chunk_by(|a, b| a.0 == b.0).filter(|all| all.len() > 1);
+    Ok(shared
+        .next()
+        .map(|all| Warning::Namesakes { count: 1 + shared.count(), example: lossy(all[0].0) }))
 }
 
 fn missing_descriptors(program: &Program, sampled: &Sampled) -> Option<Warning> {

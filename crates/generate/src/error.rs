@@ -1,7 +1,9 @@
 //! Why no profile can be made, and what may be wrong with one that was.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
+use runahead_binary::{Binary, Likeness};
 use runahead_files::Printable;
 use runahead_recording::{Identity, Module, Recording};
 
@@ -15,12 +17,18 @@ pub enum Error {
     /// Nothing ties its addresses to source.
     #[error(
         "it has no debug info; build it with -g, unstripped, and with the other flags that \
-         `runahead flags` prints, then record it again"
+         `runahead flags` prints, then record it again; or name its debug file with --debug-binary"
     )]
     NoDebugInfo,
+    /// All that ran is described in files that are gone.
+    #[error("{0}")]
+    NoSplitFiles(Warning),
     /// Probes are placed relative to symbols.
     #[error("it has pseudo-probes, but not the symbols that locate them; use the unstripped file")]
     NoSymbols,
+    /// BOLT names code by its symbols.
+    #[error("the code that ran has no symbols; use the unstripped file, linked with --emit-relocs")]
+    Stripped,
     /// Nothing was sampled at all.
     #[error("the recording holds no samples: the run was too short; record a longer workload")]
     EmptyRecording,
@@ -91,22 +99,53 @@ pub enum Error {
     },
 }
 
+impl Error {
+    /// Why `binary` has none of the samples of `modules`.
+    pub(crate) fn absent<'a>(
+        binary: &Binary,
+        mut modules: impl Iterator<Item = &'a Module>,
+        elsewhere: Elsewhere,
+    ) -> Self {
+        match modules.find(|module| binary.likeness(module) == Likeness::OtherBuild) {
+            Some(module) => Self::OtherBuild { recorded: module.clone(), given: binary.identity() },
+            None => Self::NotRun(elsewhere),
+        }
+    }
+}
+
 /// The files that hold a recording's samples, with their shares.
 #[derive(Debug)]
 pub struct Elsewhere(Vec<(Module, f64)>);
 
 impl Elsewhere {
-    pub(crate) fn of(recording: &Recording) -> Self {
-        let shares = recording.module_shares().into_iter().take(10);
-        Self(shares.map(|(module, share)| (module.clone(), share)).collect())
+    /// Those of `recording`.
+    pub fn of(recording: &Recording) -> Self {
+        Self::new(recording.module_shares())
+    }
+
+    pub(crate) fn new<'a>(amounts: impl IntoIterator<Item = (&'a Module, f64)>) -> Self {
+        let mut sums = BTreeMap::<_, f64>::new();
+        for (module, amount) in amounts.into_iter().filter(|entry| entry.1 > 0.0) {
+            *sums.entry(module).or_default() += amount;
+        }
+        let total: f64 = sums.values().sum();
+        let mut shares: Vec<_> =
+            sums.into_iter().map(|(module, sum)| (module.clone(), sum / total)).collect();
+        shares.sort_by(|a, b| b.1.total_cmp(&a.1));
+        shares.truncate(10);
+        Self(shares)
     }
 }
 
 impl fmt::Display for Elsewhere {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0
-            .iter()
-            .try_for_each(|(module, share)| write!(f, "\n  {:5.1}%  {module}", share * 100.0))
+        for (module, share) in &self.0 {
+            write!(f, "\n  {:5.1}%  {module}", share * 100.0)?;
+            if module.path.as_os_str() == runahead_perf::UNMAPPED {
+                f.write_str(", in no mapping; perf script needs --show-mmap-events")?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -143,6 +182,62 @@ pub enum Warning {
     /// A late compiler pass made a function.
     #[error("{0} functions or inlined copies have probes but no descriptor, and were left out")]
     NoDescriptor(usize),
+    /// Split debug info is gone or stale.
+    #[error(
+        "the split debug info of {count} sampled units is missing or of another build, such as {}; \
+         name a package with --dwp, or their folder with --debug-file-directory",
+        Printable(example)
+    )]
+    SplitFiles {
+        /// How many `.dwo` files.
+        count: usize,
+        /// The path of one.
+        example: String,
+    },
+    /// The input has no branch records.
+    #[error(
+        "the samples have no branch records, so the profile shows where time went rather than how \
+         often code ran, and has no call targets; `runahead record` or `perf record -b` gains more"
+    )]
+    PlainSamples,
+    /// Discriminators and file versions differ between compilers.
+    #[error("afdo{version} is read by GCC {}, but {}; profile a build by the compiler that will read it",
+        if *version >= 3 { "16 and later" } else { "12 to 15" },
+        if *major == 0 { "GCC did not build this file".to_owned() } else { format!("GCC {major} built this file") }
+    )]
+    OtherCompiler {
+        /// The file's.
+        version: u32,
+        /// GCC's, or 0.
+        major: u32,
+    },
+    /// The linker has merged functions that have the same code.
+    #[error(
+        "{count} sampled functions share their code with others, and one name of each gets all \
+         its counts and calls, such as {} for {}; profile a build linked without --icf",
+        Printable(kept),
+        Printable(lost)
+    )]
+    Folded {
+        /// How many addresses are shared.
+        count: usize,
+        /// A name that is in the profile.
+        kept: String,
+        /// Another name of the same code.
+        lost: String,
+    },
+    /// A profile has one record for a name.
+    #[error(
+        "{count} names, such as {}, each stand for several sampled functions, whose counts are \
+         added up; rename them or, with clang, use -funique-internal-linkage-names",
+        Printable(example)
+    )]
+    Namesakes {
+        /// How many names.
+        count: usize,
+        /// One of them.
+        example: String,
+    },
     /// There are few samples for so much code.
     #[error(
         "the profile's density is {density:.1}; {:.1} times as many samples would optimize better",

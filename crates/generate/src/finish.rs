@@ -37,7 +37,7 @@ pub(crate) fn finish(
     if density < options.density.threshold {
         warnings.push(Warning::Sparse { density, wanted: options.density.threshold });
     }
-    Ok(Generated { profile, density, warnings })
+    Ok(Generated { profile, density, divisor: 1, warnings })
 }
 
 /// A line ran at least as often as it called.

@@ -16,6 +16,8 @@
 //!
 //! Other inputs become [`Counts`] first, and go through [`Program::profile`].
 
+mod blocks;
+mod bolt;
 mod contexts;
 mod counts;
 mod diagnose;
@@ -25,6 +27,7 @@ mod executions;
 mod finish;
 mod fit;
 mod flat;
+mod gcc;
 mod options;
 mod paths;
 mod probe_frames;
@@ -36,7 +39,8 @@ use runahead_binary::Binary;
 use runahead_profile::Profile;
 use runahead_recording::Recording;
 
-pub use counts::{Branch, BranchStacks, Counts, EXTERNAL, Origin, Range};
+pub use bolt::bolt_profile;
+pub use counts::{Branch, BranchStacks, Counts, Discover, EXTERNAL, Origin, PerfCounts, Range};
 pub use error::{Elsewhere, Error, Warning};
 pub use fit::{Change, FunctionFit, UNIQUE_SUFFIX};
 pub use options::{ContextOptions, DensityCheck, Options, PreInliner, Thresholds};
@@ -52,6 +56,8 @@ pub struct Generated {
     pub profile: Profile,
     /// How often a line was seen to run, in the least dense of the hot functions.
     pub density: f64,
+    /// What all counts were divided by to fit [`Options::max_count`].
+    pub divisor: u64,
     /// At most one of each kind.
     pub warnings: Vec<Warning>,
 }
@@ -76,6 +82,7 @@ impl Program<'_> {
         self.shorten_contexts(&mut counts, options)?;
         let mut sampled = Sampled::new(self, &counts)?;
         let warnings = diagnose::inputs(self, &counts, &sampled)?;
+        let weight = counts.weight;
         loop {
             let profile = match counts.has_contexts() {
                 true => contexts::profile(self, &counts, &sampled, options)?,
@@ -84,7 +91,11 @@ impl Program<'_> {
             let largest = profile.functions().map(|(_, samples)| samples.max_count()).max();
             // Copies and unrolling multiply counts, so only the result shows whether they fit.
             if !counts.scale_down(largest.unwrap_or(0), options.max_count) {
-                return finish::finish(self, profile, counts.weight, warnings, options);
+                let generated = finish::finish(self, profile, counts.weight, warnings, options)?;
+                return Ok(Generated {
+                    divisor: (weight / counts.weight).round() as u64,
+                    ..generated
+                });
             }
             sampled = Sampled::new(self, &counts)?;
         }

@@ -5,6 +5,7 @@ use runahead_binary::{Binary, Code, DebugInfo, LinkedAddress, Span, Symbol};
 use runahead_profile::{Suffixes, canonical_name};
 
 use crate::Error;
+use crate::gcc::Gcc;
 
 /// What turns a symbol's name into its function's, where there is no debug info.
 const SYMBOL_SUFFIXES: &[&str] = &[
@@ -63,20 +64,35 @@ pub struct Program<'a> {
     pub(crate) binary: &'a Binary<'a>,
     pub(crate) debug_info: &'a DebugInfo<'a>,
     pub(crate) probes: Option<&'a Probes<'a>>,
+    /// Set if the profile is for GCC rather than LLVM.
+    pub(crate) gcc: Option<Gcc>,
     functions_from_symbols: bool,
 }
 
 impl<'a> Program<'a> {
     /// Fails if the binary has nothing that ties addresses to source.
     pub fn new(binary: &'a Binary<'a>, correlation: Correlation) -> Result<Self, Error> {
-        let probes = if correlation.probes { binary.probes()? } else { None };
-        let debug_info = binary.debug_info()?;
-        let functions_from_symbols = probes.is_some() && correlation.symbols;
-        match probes {
+        let program = Self::undescribed(binary, correlation)?;
+        match program.probes {
             Some(probes) if probes.is_empty() => Err(Error::NoSymbols),
-            _ if debug_info.is_empty() && !functions_from_symbols => Err(Error::NoDebugInfo),
-            _ => Ok(Self { binary, debug_info, probes, functions_from_symbols }),
+            _ if program.debug_info.is_empty() && !program.functions_from_symbols => {
+                Err(Error::NoDebugInfo)
+            }
+            _ => Ok(program),
         }
+    }
+
+    /// Takes any binary, which is enough for counting by address.
+    pub fn undescribed(binary: &'a Binary<'a>, correlation: Correlation) -> Result<Self, Error> {
+        let probes = if correlation.probes { binary.probes()? } else { None };
+        let functions_from_symbols = probes.is_some() && correlation.symbols;
+        Ok(Self {
+            binary,
+            debug_info: binary.debug_info()?,
+            probes,
+            gcc: None,
+            functions_from_symbols,
+        })
     }
 
     /// The file itself.
@@ -162,6 +178,15 @@ impl<'a> Program<'a> {
         let Some(part) = self.part_at(target)?.filter(|part| part.span.start == target) else {
             return Ok(None);
         };
+        if self.gcc.is_some() {
+            // Every clone is entered by a call, but a part only carries one on.
+            let is_part = |name| {
+                [".cold", ".part."]
+                    .iter()
+                    .any(|mark| memchr::memmem::find(name, mark.as_bytes()).is_some())
+            };
+            return Ok(symbols.iter().any(|symbol| !is_part(symbol.name)).then_some(part.name));
+        }
         let is_entry = symbols.iter().any(|symbol| canonical(symbol.name) == part.name)
             || self.spans_of(part)?.len() == 1;
         Ok(is_entry.then(|| canonical(self.probe_name(part).unwrap_or(part.name))))

@@ -86,18 +86,21 @@ impl Program<'_> {
     #[inline]
     pub(crate) fn location(&self, place: &Place) -> Location {
         let raw = place.raw_location();
-        match self.is_flow_sensitive() {
-            true => raw,
-            false => Location::new(raw.offset, discriminator::base(raw.discriminator)),
+        match self.gcc {
+            Some(gcc) => gcc.location(raw),
+            None if self.is_flow_sensitive() => raw,
+            None => Location::new(raw.offset, discriminator::base(raw.discriminator)),
         }
     }
 
     /// How often the source ran, given that its instruction ran `count` times.
     #[inline]
     pub(crate) fn source_count(&self, place: &Place, count: u64) -> u64 {
-        let factor = match self.is_flow_sensitive() {
-            true => 1,
-            false => discriminator::duplication_factor(place.position.location.discriminator),
+        let bits = place.position.location.discriminator;
+        let factor = match self.gcc {
+            Some(gcc) => gcc.multiplicity(bits),
+            None if self.is_flow_sensitive() => 1,
+            None => discriminator::duplication_factor(bits),
         };
         count.saturating_mul(factor.into())
     }

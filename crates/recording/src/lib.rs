@@ -5,6 +5,7 @@
 
 mod context;
 mod file;
+pub mod kernel;
 mod merge;
 mod module;
 mod overlap;
@@ -93,10 +94,14 @@ pub struct Recording {
 
 impl Recording {
     /// The modules in which code ran, each with its share of all counted ranges, largest first.
+    /// Without ranges, the share is of the time.
     pub fn module_shares(&self) -> Vec<(&Module, f64)> {
         let mut shares: Vec<_> = self.modules.iter().map(|(_, module)| (module, 0.0)).collect();
         for (_, range, count) in self.ranges.iter() {
             shares[range.module.0 as usize].1 += count as f64;
+        }
+        for (_, place, time) in self.time.iter().filter(|_| self.ranges.is_empty()) {
+            shares[place.module.0 as usize].1 += time as f64;
         }
         let total: f64 = shares.iter().map(|share| share.1).sum();
         shares.retain(|share| share.1 > 0.0);

@@ -9,7 +9,9 @@ pub struct Counter(pub &'static str);
 impl Counter {
     /// Traces taken.
     pub const BURSTS: Self = Self("bursts");
-    /// Instructions in them.
+    /// Samples that were read from perf.
+    pub const PERF_SAMPLES: Self = Self("perf_samples");
+    /// Instructions in the traces.
     pub const INSTRUCTIONS: Self = Self("instructions");
     /// Taken branches in them.
     pub const TAKEN_BRANCHES: Self = Self("taken_branches");

@@ -1,16 +1,39 @@
 //! Reading and writing the files that commands name, with the path in every error.
 
+use std::fmt::Display;
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use anyhow::{Context, Result, ensure};
-use runahead_files::{Output, write_atomically};
+use runahead_files::{Output, Printable, Stream, write_atomically};
 use runahead_recording::Recording;
 
+pub fn open(path: &Path) -> Result<Stream> {
+    Stream::open(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// One of our own, or perf.data, or the text of `perf script`.
 pub fn read_recording(path: &Path) -> Result<Recording> {
-    let data = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    Recording::from_bytes(&data).with_context(|| path.display().to_string())
+    recording_in(open(path)?, path)
+}
+
+/// The same, from a file that is open already.
+pub fn recording_in(stream: Stream, path: &Path) -> Result<Recording> {
+    let named = || path.display().to_string();
+    if runahead_perf::is_perf(stream.head()) {
+        let (recording, warnings) = runahead_perf::to_recording(stream).with_context(named)?;
+        warn(path, warnings);
+        return Ok(recording);
+    }
+    let data = stream.into_contents().with_context(|| format!("cannot read {}", path.display()))?;
+    Recording::from_bytes(&data).with_context(named)
+}
+
+pub fn warn(path: &Path, warnings: impl IntoIterator<Item: Display>) {
+    for warning in warnings {
+        eprintln!("runahead: warning: {}: {warning}", Printable(&path.to_string_lossy()));
+    }
 }
 
 /// The lines of a list that people edit, numbered from 1: trimmed, without blanks and comments.

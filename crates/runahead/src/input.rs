@@ -45,8 +45,13 @@ pub struct Input {
 
 impl Input {
     pub fn open(path: &Path) -> Result<Self> {
-        let data =
-            Contents::open(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let stream = crate::files::open(path)?;
+        let data = match runahead_perf::is_perf(stream.head()) {
+            true => crate::files::recording_in(stream, path)?.to_bytes().into(),
+            false => {
+                stream.into_contents().with_context(|| format!("cannot read {}", path.display()))?
+            }
+        };
         Ok(Self { path: path.to_owned(), kind: Kind::of(&data), data })
     }
 

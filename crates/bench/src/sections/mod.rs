@@ -1,11 +1,14 @@
 //! One module per table of docs/benchmarks.md.
 
 mod accuracy;
+mod bolt;
 mod contexts;
 mod cost;
+mod gcc;
 mod generate;
 mod optimize;
 mod pauses;
+mod perf;
 mod production;
 mod profiles;
 mod speedup;
@@ -31,6 +34,12 @@ pub enum Section {
     Contexts,
     /// The time and memory of gen, beside llvm-profgen
     Generate,
+    /// The same from perf.data, and at 200 MB and 2 GB
+    Perf,
+    /// What GCC gains, beside its instrumented PGO
+    Gcc,
+    /// What BOLT gains, beside its instrumentation
+    Bolt,
     /// Recorded instruction counts against callgrind's exact ones
     Accuracy,
     /// What recording costs, and what it yields
@@ -70,6 +79,9 @@ impl Section {
             Self::Stale => stale::run(bench),
             Self::Contexts => contexts::run(bench),
             Self::Generate => generate::run(bench),
+            Self::Perf => perf::run(bench),
+            Self::Gcc => gcc::run(bench),
+            Self::Bolt => bolt::run(bench),
             Self::Accuracy => accuracy::run(bench),
             Self::Cost => cost::run(bench),
             Self::Threads => threads::run(bench),

@@ -1,5 +1,6 @@
 //! Instruction boundaries, from a linear sweep that restarts at every symbol.
 
+mod aarch64;
 mod x86;
 
 use std::sync::OnceLock;
@@ -59,6 +60,9 @@ impl Instruction {
 /// Decodes bytes that start at an address, leaving out those that are no instruction.
 type Sweep = fn(&[u8], LinkedAddress) -> Vec<Instruction>;
 
+/// Decodes the target of the direct branch that bytes at an address start with.
+type Target = fn(&[u8], LinkedAddress) -> LinkedAddress;
+
 /// The code from one symbol to the next.
 struct Piece<'s> {
     bytes: &'s [u8],
@@ -69,12 +73,14 @@ struct Piece<'s> {
 pub struct Code<'s> {
     pieces: SpanMap<Piece<'s>>,
     sweep: Sweep,
+    target: Target,
 }
 
 impl<'s> Code<'s> {
     pub(crate) fn new(elf: &Elf<'s>, symbols: &Symbols) -> Result<Self, Error> {
-        let sweep = match elf.file.architecture() {
-            Architecture::X86_64 => x86::sweep,
+        let (sweep, target): (Sweep, Target) = match elf.file.architecture() {
+            Architecture::X86_64 => (x86::sweep, x86::target),
+            Architecture::Aarch64 => (aarch64::sweep, aarch64::target),
             other => return Err(Error::Architecture(format!("{other:?}"))),
         };
         let mut pieces = Vec::with_capacity(symbols.all().len());
@@ -84,9 +90,10 @@ impl<'s> Code<'s> {
             }
             let data = section.data()?;
             let whole = Span::sized(section.address(), data.len() as u64);
-            let starts = symbols.all().iter().map(|symbol| symbol.span.start);
+            let before = symbols.all().partition_point(|symbol| symbol.span.start < whole.start);
+            let starts = symbols.all()[before..].iter().map(|symbol| symbol.span.start);
             let mut start = whole.start;
-            for end in starts.filter(|&start| whole.contains(start)).chain([whole.end]) {
+            for end in starts.take_while(|&start| whole.contains(start)).chain([whole.end]) {
                 if start < end {
                     let bytes =
                         &data[(start.0 - whole.start.0) as usize..(end.0 - whole.start.0) as usize];
@@ -98,7 +105,7 @@ impl<'s> Code<'s> {
                 start = end;
             }
         }
-        Ok(Self { pieces: SpanMap::new(pieces), sweep })
+        Ok(Self { pieces: SpanMap::new(pieces), sweep, target })
     }
 
     #[inline]
@@ -139,7 +146,12 @@ impl<'s> Code<'s> {
     /// Where a direct jump or call goes.
     pub fn target(&self, branch: Instruction) -> Option<LinkedAddress> {
         matches!(branch.flow, Flow::ConditionalJump | Flow::Jump | Flow::Call)
-            .then(|| Some(x86::target(self.bytes(branch.address)?, branch.address)))?
+            .then(|| Some((self.target)(self.bytes(branch.address)?, branch.address)))?
+    }
+
+    /// The code from the symbol before `address` to the one after it.
+    pub fn piece(&self, address: LinkedAddress) -> Option<Span> {
+        self.pieces.get(address).map(|piece| piece.0)
     }
 
     /// The bytes from `address` to the next symbol, for a disassembler.

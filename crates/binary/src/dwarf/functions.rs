@@ -54,7 +54,12 @@ impl<'s> Functions<'s> {
             if spans.is_empty() {
                 continue;
             }
-            let declaration = entry.declaration(info, unit)?;
+            let mut declaration = entry.declaration(info, unit)?;
+            if let Some(name) =
+                info.mangled_name_at(spans[0].start).filter(|_| !declaration.has_linkage_name)
+            {
+                (declaration.name, declaration.has_linkage_name) = (name, true);
+            }
             if declaration.name.is_empty() {
                 continue;
             }

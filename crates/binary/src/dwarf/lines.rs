@@ -49,7 +49,7 @@ pub(super) fn read(
     info: &DebugInfo,
     id: u32,
 ) -> gimli::Result<Vec<(LinkedAddress, SourceLocation)>> {
-    let Some(program) = info.unit(id)?.line_program.clone() else { return Ok(Vec::new()) };
+    let Some(program) = info.skeleton(id)?.line_program.clone() else { return Ok(Vec::new()) };
     let mut steps: Vec<(LinkedAddress, SourceLocation)> = Vec::new();
     let (mut sequences, mut first) = (Vec::new(), 0);
     let mut rows = program.rows();

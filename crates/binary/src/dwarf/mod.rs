@@ -7,6 +7,8 @@ mod entry;
 mod functions;
 mod inlining;
 mod lines;
+mod sections;
+mod split;
 mod units;
 
 use rayon::prelude::*;

@@ -1,60 +1,69 @@
 //! The table of units, and what has been read from each.
 
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::path::Path;
+use std::sync::Arc;
 
-use gimli::{AbbreviationsCacheStrategy, RunTimeEndian, UnitHeader, UnitRef};
-use object::Object;
+use gimli::{AttributeValue, UnitRef};
 use rayon::prelude::*;
 
 use super::Reader;
 use super::functions::{Function, Functions};
 use super::inlining::InlineTree;
 use super::lines::{self, FileId, SourceFile, SourceLocation};
+use super::sections::{Lazy, UnitTable};
+use super::split::{Split, SplitFiles};
 use crate::elf::Elf;
 use crate::span::SpanMap;
-use crate::{Error, LinkedAddress, Span};
+use crate::symbols::stem;
+use crate::{DebugFiles, Error, LinkedAddress, Span, Symbols};
 
-type Lazy<T> = OnceLock<gimli::Result<T>>;
-
+#[derive(Default)]
 struct Unit<'s> {
-    header: UnitHeader<Reader<'s>>,
-    opened: Lazy<Box<gimli::Unit<Reader<'s>>>>,
+    split: Lazy<Split<'s>>,
     functions: Lazy<Functions<'s>>,
     lines: Lazy<Vec<(LinkedAddress, SourceLocation)>>,
 }
 
 /// The DWARF of a binary.
 pub struct DebugInfo<'s> {
-    dwarf: gimli::Dwarf<Reader<'s>>,
+    own: UnitTable<'s>,
+    /// What it shares with other binaries.
+    supplement: Option<UnitTable<'s>>,
+    split_files: SplitFiles<'s>,
     units: Vec<Unit<'s>>,
     by_address: SpanMap<u32>,
     code: SpanMap<()>,
     /// The start of each span of each unit, sorted.
     starts: Vec<LinkedAddress>,
+    /// Set if they are to stand in for missing linkage names.
+    symbols: Option<Arc<Symbols<'s>>>,
 }
 
 impl<'s> DebugInfo<'s> {
-    pub(crate) fn read(elf: &Elf<'s>, code: SpanMap<()>) -> Result<Self, Error> {
-        let endian =
-            if elf.file.is_little_endian() { RunTimeEndian::Little } else { RunTimeEndian::Big };
-        let mut dwarf = gimli::Dwarf::load(|id| {
-            let data = if is_needed(id) { elf.section(id.name())? } else { None };
-            Ok::<_, Error>(Reader::new(data.unwrap_or_default(), endian))
-        })?;
-        dwarf.populate_abbreviations_cache(AbbreviationsCacheStrategy::Duplicates);
-
-        let (mut units, mut headers, mut next) = (Vec::new(), dwarf.units(), 0);
-        while let Some(header) =
-            headers.next().map_err(|cause| Error::Dwarf { unit: next, cause })?
-        {
-            next += header.length_including_self();
-            let (opened, functions, lines) = Default::default();
-            units.push(Unit { header, opened, functions, lines });
+    /// `debug` holds the DWARF of `image`, and may be the same file.
+    pub(crate) fn read(
+        image: &Elf<'s>,
+        debug: &Elf<'s>,
+        files: &DebugFiles,
+        symbols: Option<Arc<Symbols<'s>>>,
+    ) -> Result<Self, Error> {
+        let mut own = UnitTable::read(debug)?;
+        let supplement = files.supplement(debug)?.map(|file| UnitTable::read(&file)).transpose()?;
+        if let Some(shared) = &supplement {
+            own.dwarf
+                .set_sup(gimli::Dwarf { debug_str: shared.dwarf.debug_str, ..Default::default() });
         }
-
-        let mut info =
-            Self { dwarf, units, by_address: SpanMap::new(Vec::new()), code, starts: Vec::new() };
+        let mut info = Self {
+            units: own.headers.iter().map(|_| Unit::default()).collect(),
+            own,
+            supplement,
+            split_files: SplitFiles::new(image, debug, files)?,
+            by_address: SpanMap::new(Vec::new()),
+            code: image.code_spans(),
+            starts: Vec::new(),
+            symbols,
+        };
         let spans: Vec<_> = info.unit_ids().into_par_iter().map(|id| info.spans_of(id)).collect();
         let mut entries = Vec::new();
         for (id, spans) in info.unit_ids().zip(spans) {
@@ -69,8 +78,8 @@ impl<'s> DebugInfo<'s> {
 
     /// The unit is opened and dropped, since most units of a large binary are never sampled.
     fn spans_of(&self, id: u32) -> gimli::Result<Vec<Span>> {
-        let unit = self.dwarf.unit(self.units[id as usize].header)?;
-        let (mut spans, mut ranges) = (Vec::new(), self.dwarf.unit_ranges(&unit)?);
+        let unit = self.own.dwarf.unit(self.own.headers[id as usize])?;
+        let (mut spans, mut ranges) = (Vec::new(), self.own.dwarf.unit_ranges(&unit)?);
         while let Some(range) = ranges.next()? {
             spans.extend(self.live(range));
         }
@@ -97,12 +106,44 @@ impl<'s> DebugInfo<'s> {
 
     /// The path and checksum of a source file, if the debug info names one.
     pub fn source_file(&self, file: FileId) -> Option<SourceFile> {
-        lines::source_file(self.unit(file.unit).ok()?, file.index.into())
+        lines::source_file(self.skeleton(file.unit).ok()?, file.index.into())
     }
 
     /// The compiler's working directory when it made the code at `address`.
     pub fn build_folder(&self, address: LinkedAddress) -> Option<&'s [u8]> {
-        Some(self.unit(self.unit_at(address)?).ok()?.comp_dir?.slice())
+        Some(self.skeleton(self.unit_at(address)?).ok()?.comp_dir?.slice())
+    }
+
+    /// Whether a unit covers `address`. This reads no more of it.
+    pub fn describes(&self, address: LinkedAddress) -> bool {
+        self.unit_at(address).is_some()
+    }
+
+    /// What the compiler of the code at `address` calls itself.
+    pub fn producer(&self, address: LinkedAddress) -> Result<Option<&'s [u8]>, Error> {
+        let Some(id) = self.unit_at(address) else { return Ok(None) };
+        let producer = self.unit(id).and_then(|unit| {
+            let value =
+                unit.entries().next_dfs()?.and_then(|root| root.attr_value(gimli::DW_AT_producer));
+            value.map(|value| Ok(unit.attr_string(value)?.slice())).transpose()
+        });
+        producer.map_err(|cause| self.damage(id, cause))
+    }
+
+    /// The `.dwo` files that look-ups so far have needed and not found.
+    pub fn missing_split_files(&self) -> impl Iterator<Item = &Path> {
+        self.units.iter().filter_map(|unit| match unit.split.get()? {
+            Ok(Split::Missing(path)) => Some(path.as_path()),
+            _ => None,
+        })
+    }
+
+    pub(super) fn mangled_name_at(&self, address: LinkedAddress) -> Option<&'s [u8]> {
+        let mut names = self.symbols.as_ref()?.at(address).iter().map(|symbol| symbol.name);
+        // An OpenMP body has a name of its own in the debug info.
+        names
+            .find(|name| name.starts_with(b"_Z") && memchr::memmem::find(name, b"._omp_").is_none())
+            .map(stem)
     }
 
     pub(super) fn unit_ids(&self) -> Range<u32> {
@@ -114,28 +155,41 @@ impl<'s> DebugInfo<'s> {
         self.by_address.get(address).map(|entry| entry.1)
     }
 
-    pub(super) fn unit(&self, id: u32) -> gimli::Result<UnitRef<'_, Reader<'s>>> {
-        let unit = &self.units[id as usize];
-        let opened = unit.opened.get_or_init(|| self.dwarf.unit(unit.header).map(Box::new));
-        Ok(opened.as_ref().map_err(|cause| *cause)?.unit_ref(&self.dwarf))
+    /// The part of a unit that has its lines: all of it, unless it is split.
+    pub(super) fn skeleton(&self, id: u32) -> gimli::Result<UnitRef<'_, Reader<'s>>> {
+        self.own.unit(id)
     }
 
-    /// The entry that a reference from `unit` points to. After LTO it may be in another unit.
+    /// The part of a unit that has its functions.
+    pub(super) fn unit(&self, id: u32) -> gimli::Result<UnitRef<'_, Reader<'s>>> {
+        let skeleton = self.skeleton(id)?;
+        match self.units[id as usize].split.get_or_init(|| self.split_files.find(skeleton)) {
+            Ok(Split::Found(found)) => Ok(found.1.unit_ref(&found.0)),
+            Ok(_) => Ok(skeleton),
+            Err(cause) => Err(*cause),
+        }
+    }
+
+    /// The entry that a reference from `unit` points to. After LTO it may be in another unit, and
+    /// after dwz in another file.
     pub(super) fn follow<'a>(
         &'a self,
         unit: UnitRef<'a, Reader<'s>>,
-        reference: gimli::AttributeValue<Reader<'s>>,
+        reference: AttributeValue<Reader<'s>>,
     ) -> gimli::Result<Option<(UnitRef<'a, Reader<'s>>, gimli::UnitOffset)>> {
-        Ok(match reference {
-            gimli::AttributeValue::UnitRef(offset) => Some((unit, offset)),
-            gimli::AttributeValue::DebugInfoRef(offset) => {
-                let after = self.units.partition_point(|unit| unit.header.offset().0 <= offset.0);
-                let Some(id) = after.checked_sub(1) else { return Ok(None) };
-                let unit = self.unit(id as u32)?;
-                offset.to_unit_offset(&unit.header).map(|offset| (unit, offset))
+        let mut tables = [&self.own].into_iter().chain(&self.supplement);
+        let (table, offset) = match reference {
+            AttributeValue::UnitRef(offset) => return Ok(Some((unit, offset))),
+            AttributeValue::DebugInfoRef(offset) => {
+                (tables.find(|table| std::ptr::eq(&table.dwarf, unit.dwarf)), offset)
             }
-            _ => None,
-        })
+            AttributeValue::DebugInfoRefSup(offset) => (self.supplement.as_ref(), offset),
+            _ => return Ok(None),
+        };
+        match table {
+            Some(table) => table.entry(offset),
+            None => Ok(offset.to_unit_offset(&unit.header).map(|offset| (unit, offset))),
+        }
     }
 
     #[inline]
@@ -166,23 +220,6 @@ impl<'s> DebugInfo<'s> {
 
     #[cold]
     fn damage(&self, id: u32, cause: gimli::Error) -> Error {
-        Error::Dwarf { unit: self.units[id as usize].header.offset().0, cause }
+        Error::Dwarf { unit: self.own.headers[id as usize].offset().0, cause }
     }
-}
-
-/// Variable locations and macros are large, and may have to be decompressed.
-fn is_needed(section: gimli::SectionId) -> bool {
-    use gimli::SectionId::*;
-    matches!(
-        section,
-        DebugAbbrev
-            | DebugAddr
-            | DebugInfo
-            | DebugLine
-            | DebugLineStr
-            | DebugRanges
-            | DebugRngLists
-            | DebugStr
-            | DebugStrOffsets
-    )
 }

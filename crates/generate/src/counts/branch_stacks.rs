@@ -4,7 +4,7 @@
 //! straight through. If the sample has a call stack too, undoing each call and return gives the
 //! callers of every range.
 
-use runahead_binary::{Flow, LinkedAddress, Span};
+use runahead_binary::{Code, Flow, LinkedAddress, Span};
 use rustc_hash::FxHashMap;
 
 use super::{Alignment, Branch, Contexts, Counted, Counts, EXTERNAL, Range};
@@ -37,10 +37,20 @@ struct Place {
     call_before: Option<LinkedAddress>,
 }
 
+/// The last address that can be reached from `start` without a taken branch.
+pub(super) fn reach(code: &Code, start: LinkedAddress) -> LinkedAddress {
+    let onwards = Span { start, end: LinkedAddress(u64::MAX) };
+    let barrier = code.within(onwards).find(|instruction| {
+        instruction.flow.is_call() || matches!(instruction.flow, Flow::Jump | Flow::Return)
+    });
+    barrier.map_or(onwards.end, |instruction| instruction.address)
+}
+
 /// Stands for "no range" beside an index into the edges.
 const NO_EDGE: u32 = u32::MAX;
 
 /// Adds up samples of branch records. Memory follows the distinct branches and contexts.
+#[derive(Clone)]
 pub struct BranchStacks<'a> {
     program: Program<'a>,
     keep_contexts: bool,
@@ -210,19 +220,17 @@ impl<'a> BranchStacks<'a> {
         let id = if source.flow.is_none() && target.flow.is_none() {
             NO_EDGE
         } else {
-            let onwards = Span { start: branch.to, end: LinkedAddress(u64::MAX) };
-            let barrier = self.program.code().within(onwards).find(|instruction| {
-                instruction.flow.is_call() || matches!(instruction.flow, Flow::Jump | Flow::Return)
-            });
-            self.edges.push(Edge {
-                branch,
-                undo,
-                reach: barrier.map_or(onwards.end, |i| i.address),
-            });
+            self.edges.push(Edge { branch, undo, reach: reach(self.program.code(), branch.to) });
             self.edges.len() as u32 - 1
         };
         self.edge_ids.insert(raw, id);
         id
+    }
+
+    /// Whether some addresses are code, and at most `share` of those lie inside an instruction.
+    pub(super) fn fits(&self, share: f64) -> bool {
+        let Alignment { checked, misaligned } = self.alignment;
+        checked > 0 && misaligned as f64 <= checked as f64 * share
     }
 
     /// The counts of all samples. A context starts afresh after a caller in another file.

@@ -2,7 +2,10 @@
 
 mod branch_stacks;
 mod coverage;
+mod perf;
 mod recording;
+mod samples;
+mod script;
 mod unsymbolized;
 
 use std::hash::Hash;
@@ -14,6 +17,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use branch_stacks::BranchStacks;
 pub(crate) use coverage::coverage;
+pub use perf::{Discover, PerfCounts};
 pub use unsymbolized::Origin;
 
 use crate::paths::{PathId, Paths, Shortener};
@@ -90,12 +94,22 @@ pub struct Counts {
     pub(crate) weight: f64,
     /// The counts are from runahead's own traces, so llvm-profgen's results need not be matched.
     pub(crate) traced: bool,
+    /// The counts are from plain samples, so a slow instruction looks like a frequent one.
+    pub(crate) measures_time: bool,
 }
 
 impl Default for Counts {
     fn default() -> Self {
         let (contexts, ranges, branches, alignment) = Default::default();
-        Self { contexts, ranges, branches, alignment, weight: 1.0, traced: false }
+        Self {
+            contexts,
+            ranges,
+            branches,
+            alignment,
+            weight: 1.0,
+            traced: false,
+            measures_time: false,
+        }
     }
 }
 
@@ -153,9 +167,12 @@ impl Counts {
     }
 
     /// Divides all counts so that `largest` would be at most `limit`, and tells whether any changed.
-    /// What ran keeps a count of at least 1.
     pub(crate) fn scale_down(&mut self, largest: u64, limit: u64) -> bool {
-        let divisor = largest.div_ceil(limit.max(1));
+        self.divide(largest.div_ceil(limit.max(1)))
+    }
+
+    /// Divides all counts, and tells whether any changed. What ran keeps a count of at least 1.
+    pub fn divide(&mut self, divisor: u64) -> bool {
         if divisor <= 1 {
             return false;
         }

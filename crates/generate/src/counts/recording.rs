@@ -2,9 +2,10 @@
 
 use std::hash::Hash;
 
-use runahead_binary::{Binary, Identity};
+use runahead_binary::{Binary, Likeness};
 use runahead_recording::{ContextId, Counter, Location, ModuleId, Recording};
 
+use super::branch_stacks::reach;
 use super::{Branch, Contexts, Counted, Counts, EXTERNAL, Range, sum};
 use crate::Error;
 use crate::error::Elsewhere;
@@ -18,14 +19,33 @@ impl Counts {
         binary: &Binary,
         contexts: bool,
     ) -> Result<Self, Error> {
-        let module = find_module(recording, binary)?;
+        let modules = find_modules(recording, binary)?;
         let address = |location: Location| {
-            (location.module == module).then(|| binary.layout().address_of(location.offset))?
+            modules
+                .contains(&location.module)
+                .then(|| binary.layout().address_of(location.offset))?
         };
-        let (contexts, paths) = match contexts && recording.contexts.iter().next().is_some() {
-            true => calls(recording, binary, module),
-            false => (Contexts::None, Vec::new()),
-        };
+        let statistics = &recording.statistics;
+        let from_perf = statistics.get(Counter::PERF_SAMPLES).is_some();
+        if recording.ranges.is_empty() {
+            let samples =
+                recording.time.iter().filter_map(|(_, place, time)| Some((address(place)?, time)));
+            let mut counts = Self::from_samples(binary, sum(samples));
+            let time: f64 = recording.time.iter().map(|entry| entry.2 as f64).sum();
+            counts.weight *=
+                time / statistics.get(Counter::PERF_SAMPLES).unwrap_or(1).max(1) as f64;
+            return if counts.ranges.is_empty() {
+                Err(Error::NotRun(Elsewhere::of(recording)))
+            } else {
+                Ok(counts)
+            };
+        }
+        let has_callers = |context| recording.contexts.split(context).is_some();
+        let (contexts, paths) =
+            match contexts && recording.ranges.iter().any(|entry| has_callers(entry.0)) {
+                true => calls(recording, binary, &modules),
+                false => (Contexts::None, Vec::new()),
+            };
         let path = |context: ContextId| paths.get(context.0 as usize).copied().unwrap_or_default();
 
         let ranges = recording.ranges.iter().filter_map(|(context, range, count)| {
@@ -40,13 +60,17 @@ impl Counts {
             };
             Some((key, count))
         });
-        let (ranges, branches) = rayon::join(|| counted(ranges), || counted(branches));
+        let (mut ranges, branches) = rayon::join(|| counted(ranges), || counted(branches));
+        if from_perf {
+            // Hardware loses records, at an interrupt for instance.
+            ranges.retain(|range| range.item.last <= reach(binary.code(), range.item.first));
+        }
         if ranges.is_empty() {
             return Err(Error::NotRun(Elsewhere::of(recording)));
         }
         let traced = recording.statistics.get(Counter::BURSTS).is_some_and(|bursts| bursts > 0);
         let weight = weight(recording);
-        let mut counts = Self { contexts, ranges, branches, alignment: None, weight, traced };
+        let mut counts = Self { contexts, ranges, branches, weight, traced, ..Self::default() };
         counts.consolidate();
         Ok(counts)
     }
@@ -70,32 +94,25 @@ fn weight(recording: &Recording) -> f64 {
     }
 }
 
-fn find_module(recording: &Recording, binary: &Binary) -> Result<ModuleId, Error> {
-    if recording.ranges.is_empty() {
+/// There are several if the binary was recorded both with and without its identity.
+fn find_modules(recording: &Recording, binary: &Binary) -> Result<Vec<ModuleId>, Error> {
+    if recording.ranges.is_empty() && recording.statistics.get(Counter::PERF_SAMPLES).is_none() {
         return Err(Error::EmptyRecording);
     }
-    let identity = binary.identity();
-    if let Some(module) = recording.modules.find(&identity) {
-        return Ok(module);
-    }
-    // A link is recorded under the name of its target.
-    let resolved = binary.path().canonicalize().unwrap_or_default();
-    let names = [binary.path().file_name(), resolved.file_name()];
-    let mut namesakes =
-        recording.modules.iter().filter(|(_, module)| names.contains(&module.path.file_name()));
-    match namesakes.next() {
-        Some((id, module)) if module.identity == Identity::Unknown => Ok(id),
-        Some((_, module)) => Err(Error::OtherBuild { recorded: module.clone(), given: identity }),
-        None => Err(Error::NotRun(Elsewhere::of(recording))),
-    }
+    let all: Vec<_> =
+        recording.modules.iter().map(|(id, module)| (id, binary.likeness(module))).collect();
+    let best = all.iter().map(|entry| entry.1).max().filter(|&best| best >= Likeness::Name);
+    let modules = recording.modules.iter().map(|entry| entry.1);
+    let best = best.ok_or_else(|| Error::absent(binary, modules, Elsewhere::of(recording)))?;
+    Ok(all.into_iter().filter(|entry| entry.1 == best).map(|entry| entry.0).collect())
 }
 
 /// The calls of each of the recording's contexts, back to the last caller in another file.
-fn calls(recording: &Recording, binary: &Binary, module: ModuleId) -> (Contexts, Vec<PathId>) {
+fn calls(recording: &Recording, binary: &Binary, modules: &[ModuleId]) -> (Contexts, Vec<PathId>) {
     let mut calls = Paths::default();
     let mut paths = vec![PathId::EMPTY; recording.contexts.id_limit()];
     for (context, parent, frame) in recording.contexts.iter() {
-        if frame.after_call.module != module {
+        if !modules.contains(&frame.after_call.module) {
             continue;
         }
         let parent = paths[parent.0 as usize];

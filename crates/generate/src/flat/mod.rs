@@ -42,6 +42,9 @@ pub(crate) fn profile<'a>(
             sum_totals(samples);
         }
     }
+    if let Some(gcc) = program.gcc {
+        gcc.adapt(&mut profile);
+    }
     profile.kind.probe_based = program.uses_probes();
     trim(&mut profile, options);
     if corrects {

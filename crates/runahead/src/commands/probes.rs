@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use runahead_binary::{Binary, LinkedAddress, Span, Storage};
+use runahead_binary::{Binary, DebugFiles, LinkedAddress, Span, Storage};
 use runahead_files::Printable;
 
 use crate::files;
@@ -28,8 +28,9 @@ pub fn run(args: Args) -> Result<()> {
     files::refuse_to_replace(&args.output, [&args.binary].into_iter().chain(&args.debug_binary))?;
     let path = args.binary.display();
     let storage = Storage::default();
-    let binary = Binary::open_with_debug_file(&storage, &args.binary, args.debug_binary.as_deref())
-        .with_context(|| path.to_string())?;
+    let files = DebugFiles { file: args.debug_binary.clone(), ..DebugFiles::default() };
+    let binary =
+        Binary::open_with(&storage, &args.binary, files).with_context(|| path.to_string())?;
     let probes = binary.probes().with_context(|| path.to_string())?.with_context(|| {
         format!("{path}: it has no pseudo-probes; build it with -fpseudo-probe-for-profiling")
     })?;

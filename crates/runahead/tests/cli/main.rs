@@ -9,6 +9,7 @@ mod folded;
 mod generate;
 mod layers;
 mod optimize;
+mod perf;
 mod profiles;
 mod stacks;
 mod usage;

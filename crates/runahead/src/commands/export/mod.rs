@@ -1,6 +1,7 @@
 //! `runahead export`, with a module for each format.
 
 mod folded;
+mod perf_script;
 mod ranges;
 
 use std::path::PathBuf;
@@ -32,6 +33,8 @@ pub struct Args {
 enum Format {
     /// One binary's ranges and branches, for `llvm-profgen --unsymbolized-profile --use-offset=0`
     Ranges,
+    /// One binary's call stacks and branches, for `llvm-profgen --perfscript`
+    PerfScript,
     /// `outer;…;leaf COUNT` for each call stack of every file, for flame graphs
     Folded,
 }
@@ -45,6 +48,7 @@ pub fn run(args: Args) -> Result<()> {
     let recording = files::read_recordings(&args.recordings)?;
     match args.format {
         Format::Ranges => ranges::write(&recording, &args),
+        Format::PerfScript => perf_script::write(&recording, &args),
         Format::Folded => folded::write(&recording, &args),
     }
 }

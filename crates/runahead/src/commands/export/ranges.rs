@@ -10,6 +10,18 @@ use super::Args;
 use crate::files;
 
 pub fn write(recording: &Recording, args: &Args) -> Result<()> {
+    with_counts(recording, args, false, |binary, counts| {
+        files::write(&args.output, |out| counts.write_unsymbolized(binary, Origin::Zero, out))
+    })
+}
+
+/// Calls `write` with the binary that is to be exported, and its counts.
+pub fn with_counts(
+    recording: &Recording,
+    args: &Args,
+    contexts: bool,
+    write: impl FnOnce(&Binary, Counts) -> Result<()>,
+) -> Result<()> {
     let path = match &args.binary {
         Some(path) => path,
         None => &recording.module_shares().first().ok_or(Error::EmptyRecording)?.0.path,
@@ -20,6 +32,6 @@ pub fn write(recording: &Recording, args: &Args) -> Result<()> {
     };
     let storage = Storage::default();
     let binary = Binary::open(&storage, path).with_context(in_binary)?;
-    let counts = Counts::from_recording(recording, &binary, false).with_context(in_binary)?;
-    files::write(&args.output, |out| counts.write_unsymbolized(&binary, Origin::Zero, out))
+    let counts = Counts::from_recording(recording, &binary, contexts).with_context(in_binary)?;
+    write(&binary, counts)
 }

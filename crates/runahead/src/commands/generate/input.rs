@@ -1,22 +1,40 @@
 //! Where `gen` takes its counts from.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
-use runahead_binary::Binary;
-use runahead_generate::{Correlation, Counts, Origin, Program};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use runahead_files::Stream;
+use runahead_generate::{
+    Correlation, Counts, Discover, Elsewhere, Error, Origin, PerfCounts, Program,
+};
+use runahead_perf::{Mapped, Sample, Sink};
 use runahead_profile::{Profile, ReadOptions};
+use runahead_recording::ModuleId;
 
+use super::Format;
+use super::binaries::{self, Opened, shown};
 use crate::files;
 
 #[derive(clap::Args)]
 #[group(skip)]
 #[command(next_help_heading = "Input", group = clap::ArgGroup::new("source").required(true))]
 pub struct Args {
-    /// Recordings, which add up
+    /// Recordings, or perf.data files, or text from `perf script`; several add up
     #[arg(group = "source", value_name = "RECORDING")]
     recordings: Vec<PathBuf>,
+    /// perf.data; repeat it for more
+    #[arg(long, group = "source", alias = "pd", value_name = "FILE")]
+    perfdata: Vec<PathBuf>,
+    /// Text from `perf script --show-mmap-events -F pid,ip,brstack`; repeat it for more
+    #[arg(long, group = "source", alias = "ps", value_name = "FILE")]
+    perfscript: Vec<PathBuf>,
+    /// Take only these processes' samples from perf
+    #[arg(long, value_name = "PID,…", value_delimiter = ',')]
+    pid: Vec<u32>,
+    /// Print the code that perf saw being mapped
+    #[arg(long)]
+    show_mmap_events: bool,
     /// Counts by address, from --skip-symbolization or `export --format ranges`
     #[arg(long, group = "source", alias = "up", value_name = "FILE")]
     unsymbolized_profile: Option<PathBuf>,
@@ -48,13 +66,23 @@ pub enum Input {
     Profile(Profile),
 }
 
+/// What the inputs hold.
+pub struct Read {
+    /// Those named with `--binary`, or else those that ran.
+    pub binaries: Vec<(Opened, Result<Input, Error>)>,
+    /// The files that ran, if the input names them.
+    pub elsewhere: Option<Elsewhere>,
+    /// Whether they are runahead's own recordings.
+    pub is_recordings: bool,
+}
+
 impl Args {
-    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
-        self.recordings.iter().chain(&self.unsymbolized_profile).chain(&self.llvm_sample_profile)
+    fn recorded(&self) -> impl Iterator<Item = &PathBuf> {
+        self.recordings.iter().chain(&self.perfdata).chain(&self.perfscript)
     }
 
-    pub fn is_recordings(&self) -> bool {
-        !self.recordings.is_empty()
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.recorded().chain(&self.unsymbolized_profile).chain(&self.llvm_sample_profile)
     }
 
     pub fn origin(&self) -> Origin {
@@ -65,36 +93,163 @@ impl Args {
         }
     }
 
-    pub fn read<'a>(&self, binary: &'a Binary<'a>) -> Result<(Program<'a>, Input)> {
-        let in_binary = || binary.path().display().to_string();
-        let correlation = Correlation {
-            probes: !self.use_dwarf_correlation,
+    pub fn correlation(&self, format: Format) -> Correlation {
+        Correlation {
+            probes: !self.use_dwarf_correlation && format.is_llvm(),
             symbols: self.load_function_from_symbol.unwrap_or(true),
-        };
-        // That it is the wrong binary is the first thing to tell, whatever else it lacks.
-        let program = Program::new(binary, correlation);
-        if let Some(path) = &self.llvm_sample_profile {
-            let profile = crate::input::Input::open(path)?.profile(&ReadOptions::default())?;
-            return Ok((program.with_context(in_binary)?, Input::Profile(profile)));
         }
-        let contexts = self.contexts.or(self.ignore_stack_samples.then_some(false));
-        let mut counts = if let Some(path) = &self.unsymbolized_profile {
+    }
+
+    pub fn read(&self, binaries: &binaries::Args, format: Format) -> Result<Read> {
+        ensure!(
+            format.is_llvm() || self.contexts != Some(true),
+            "only LLVM's formats hold contexts; leave out --contexts"
+        );
+        let contexts =
+            self.contexts.or((self.ignore_stack_samples || !format.is_llvm()).then_some(false));
+        let named = binaries.named(format.is_gcc())?;
+        let reader = Reader { args: self, binaries, named, format, contexts };
+        let first = self.recorded().next().map(|path| files::open(path)).transpose()?;
+        let is_perf =
+            |stream: &Stream| self.recordings.is_empty() || runahead_perf::is_perf(stream.head());
+        let mut read = match first {
+            Some(stream) if is_perf(&stream) => reader.perf(stream)?,
+            _ if !self.pid.is_empty() || self.show_mmap_events => {
+                bail!("--pid and --show-mmap-events are for perf's files; leave them out")
+            }
+            Some(stream) => reader.recordings(stream)?,
+            None => reader.derived()?,
+        };
+        for (_, input) in &mut read.binaries {
+            match (contexts, input) {
+                (Some(false), Ok(Input::Counts(counts))) if counts.has_contexts() => {
+                    counts.forget_contexts()
+                }
+                (Some(true), Ok(Input::Counts(counts))) => {
+                    ensure!(
+                        counts.has_contexts(),
+                        "the input has no call stacks; leave out --contexts"
+                    )
+                }
+                _ => {}
+            }
+        }
+        Ok(read)
+    }
+}
+
+struct Reader<'a> {
+    args: &'a Args,
+    binaries: &'a binaries::Args,
+    named: Vec<Opened>,
+    format: Format,
+    contexts: Option<bool>,
+}
+
+impl Reader<'_> {
+    fn recordings(mut self, first: Stream) -> Result<Read> {
+        let paths = &self.args.recordings;
+        let mut recording = files::recording_in(first, &paths[0])?;
+        for path in &paths[1..] {
+            recording.merge(&files::read_recording(path)?, 1);
+        }
+        if self.named.is_empty() {
+            let shares = recording.module_shares();
+            ensure!(!shares.is_empty(), Error::EmptyRecording);
+            for binary in shares
+                .iter()
+                .filter_map(|(module, _)| self.binaries.recorded(module, self.format.is_gcc()))
+            {
+                if self.named.iter().all(|other| other.identity() != binary.identity()) {
+                    self.named.push(binary);
+                }
+            }
+        }
+        let counts = |&binary: &Opened| {
+            let has_probes = || {
+                self.args.correlation(self.format).probes && matches!(binary.probes(), Ok(Some(_)))
+            };
+            let contexts = self.contexts.unwrap_or_else(has_probes);
+            (binary, Counts::from_recording(&recording, binary, contexts).map(Input::Counts))
+        };
+        let binaries = self.named.iter().map(counts).collect();
+        Ok(Read { binaries, elsewhere: Some(Elsewhere::of(&recording)), is_recordings: true })
+    }
+
+    fn perf(self, first: Stream) -> Result<Read> {
+        let (binaries, for_gcc) = (self.binaries.clone(), self.format.is_gcc());
+        let correlation = self.args.correlation(self.format);
+        let program = move |binary: Opened| {
+            Program::undescribed(binary, correlation).with_context(|| shown(binary.path()))
+        };
+        let programs =
+            self.named.iter().map(|binary| program(binary)).collect::<Result<Vec<_>>>()?;
+        let discover: Discover = Box::new(move |module| {
+            let program = program(binaries.recorded(module, for_gcc)?);
+            program.inspect_err(|error| eprintln!("runahead: warning: left out {error:#}")).ok()
+        });
+        let discover = programs.is_empty().then_some(discover);
+        let mut counts = PerfCounts::new(&programs, discover, self.contexts != Some(false));
+        let mut first = Some(first);
+        for path in self.args.recorded() {
+            let stream = first.take().map_or_else(|| files::open(path), Ok)?;
+            ensure!(
+                !stream.head().starts_with(runahead_recording::MAGIC),
+                "{} is not from perf; give recordings by themselves, or `runahead merge` them all first",
+                path.display()
+            );
+            let sink: &mut dyn Sink = if self.args.show_mmap_events {
+                &mut ShowMappings(&mut counts)
+            } else {
+                &mut counts
+            };
+            let warnings = runahead_perf::read(stream, &self.args.pid, sink);
+            files::warn(path, warnings.with_context(|| path.display().to_string())?);
+            if !counts.end_input() && self.args.recorded().count() > 1 {
+                files::warn(path, ["it has no samples of this build and adds nothing"]);
+            }
+        }
+        let elsewhere = Some(counts.elsewhere());
+        let binaries =
+            counts.finish().into_iter().map(|(binary, counts)| (binary, counts.map(Input::Counts)));
+        Ok(Read { binaries: binaries.collect(), elsewhere, is_recordings: false })
+    }
+
+    /// The inputs that name no files.
+    fn derived(self) -> Result<Read> {
+        let [binary] = self.named[..] else {
+            return Err(anyhow!("this input describes one binary; name it with --binary"));
+        };
+        let path = self.args.paths().next().context("there is no input")?;
+        let input = if self.args.llvm_sample_profile.is_some() {
+            ensure!(
+                self.format.is_llvm(),
+                "a profile has no addresses; convert it with `runahead merge`"
+            );
+            Input::Profile(crate::input::Input::open(path)?.profile(&ReadOptions::default())?)
+        } else {
             let text = fs::read_to_string(path)
                 .with_context(|| format!("cannot read {}", path.display()))?;
-            Counts::from_unsymbolized(&text, binary, self.origin())
-                .with_context(|| path.display().to_string())?
-        } else {
-            let recording = files::read_recordings(&self.recordings)?;
-            let contexts = contexts.unwrap_or(program.as_ref().is_ok_and(Program::uses_probes));
-            Counts::from_recording(&recording, binary, contexts).with_context(in_binary)?
+            let counts = Counts::from_unsymbolized(&text, binary, self.args.origin());
+            Input::Counts(counts.with_context(|| path.display().to_string())?)
         };
-        match contexts {
-            Some(false) if counts.has_contexts() => counts.forget_contexts(),
-            Some(true) => {
-                ensure!(counts.has_contexts(), "the input has no call stacks; leave out --contexts")
-            }
-            _ => {}
-        }
-        Ok((program.with_context(in_binary)?, Input::Counts(counts)))
+        Ok(Read { binaries: vec![(binary, Ok(input))], elsewhere: None, is_recordings: false })
+    }
+}
+
+/// Prints llvm-profgen's line for each mapping.
+struct ShowMappings<'a>(&'a mut dyn Sink);
+
+impl Sink for ShowMappings<'_> {
+    fn module(&mut self, id: ModuleId, mapped: Mapped) {
+        self.0.module(id, mapped);
+    }
+
+    fn sample(&mut self, sample: &Sample) {
+        self.0.sample(sample);
+    }
+
+    fn mapping(&mut self, path: &Path, address: u64) {
+        println!("Mmap: Binary {} loaded at {address:#x}", shown(path));
     }
 }

@@ -1,30 +1,30 @@
 //! `runahead gen`.
 
+mod binaries;
 mod input;
+mod output;
 mod refused;
 mod tuning;
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::builder::BoolishValueParser;
-use runahead_binary::{Binary, Storage};
-use runahead_generate::Generated;
+use runahead_generate::{Counts, Error, Generated, Options, Program, Warning, bolt_profile};
 use runahead_profile::WriteOptions;
 
 use crate::files;
+use binaries::{Opened, shown};
 use input::Input;
+use output::Product;
 
 #[derive(clap::Args)]
 #[command(mut_args = switch, args = refused::flags(), args_override_self = true)]
 pub struct Args {
-    /// The program or library that was recorded
-    #[arg(long, value_name = "FILE")]
-    binary: PathBuf,
-    /// Its debug info, if that is in a file of its own
-    #[arg(long, value_name = "FILE")]
-    debug_binary: Option<PathBuf>,
-    /// Where to write; `-` is standard output [default: the binary's name + `.prof`]
+    #[command(flatten)]
+    binaries: binaries::Args,
+    /// Where to write; `-` is standard output, and a folder gets a file for each binary
+    /// [default: the binary's name + `.prof`, `.afdo` or `.fdata`]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// The format of the profile
@@ -53,6 +53,30 @@ enum Format {
     Text,
     /// LLVM's raw binary, which holds no probes or contexts
     Binary,
+    /// For GCC 12 to 15
+    Afdo2,
+    /// For GCC 16
+    Afdo3,
+    /// For `llvm-bolt -data`
+    Bolt,
+}
+
+impl Format {
+    fn is_gcc(self) -> bool {
+        matches!(self, Self::Afdo2 | Self::Afdo3)
+    }
+
+    fn is_llvm(self) -> bool {
+        !self.is_gcc() && self != Self::Bolt
+    }
+
+    fn extension(self) -> &'static str {
+        match self {
+            Self::Bolt => "fdata",
+            _ if self.is_gcc() => "afdo",
+            _ => "prof",
+        }
+    }
 }
 
 /// Lets a `BOOL` flag be given bare, or with `=0`, `=1`, `=false` or `=true`.
@@ -65,53 +89,115 @@ fn switch(flag: clap::Arg) -> clap::Arg {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let format = match args.format {
-        Format::Extbinary => runahead_profile::Format::ExtBinary,
-        Format::Text => runahead_profile::Format::Text,
-        Format::Binary => runahead_profile::Format::Binary,
-    };
     ensure!(
         !args.use_md5 || args.format == Format::Extbinary,
         "--use-md5 needs --format extbinary"
     );
-    let output = args.output.clone().unwrap_or_else(|| {
-        PathBuf::from(args.binary.file_name().unwrap_or_default()).with_added_extension("prof")
-    });
-    files::refuse_to_replace(
-        &output,
-        args.input.paths().chain([&args.binary]).chain(&args.debug_binary),
-    )?;
-
-    let in_binary = || args.binary.display().to_string();
-    let storage = Storage::default();
-    let binary = Binary::open_with_debug_file(&storage, &args.binary, args.debug_binary.as_deref())
-        .with_context(in_binary)?;
-    let (program, input) = args.input.read(&binary)?;
-    let options = args.tuning.options(args.input.is_recordings());
-    let generated = match input {
-        Input::Counts(mut counts) if args.skip_symbolization => {
-            program.shorten_contexts(&mut counts, &options).with_context(in_binary)?;
-            let origin = args.input.origin();
-            return files::write(&output, |out| counts.write_unsymbolized(&binary, origin, out));
+    let read = args.input.read(&args.binaries, args.format)?;
+    // Only LLVM's formats have llvm-profgen to agree with.
+    let options = args.tuning.options(read.is_recordings || args.format.is_gcc());
+    let is_several = read.binaries.len() > 1;
+    let (mut made, mut left_out) = (Vec::new(), Vec::new());
+    for (binary, input) in read.binaries {
+        let counts = match &input {
+            Ok(Input::Counts(counts)) if is_several => Some(counts.clone()),
+            _ => None,
+        };
+        match input.and_then(|input| args.make(binary, input, &options)) {
+            Ok(one) => made.push((binary, one, counts)),
+            Err(error) if args.binaries.binary.is_empty() => left_out.push((binary, error)),
+            Err(error) => return Err(error).with_context(|| shown(binary.path())),
         }
-        Input::Counts(counts) => program.profile(counts, &options),
-        Input::Profile(profile) => program.refine(profile, &options),
-    };
-    let Generated { profile, density, warnings } = generated.with_context(in_binary)?;
-    let layout = WriteOptions { md5: args.use_md5, ..format.into() };
-    files::write(&output, |out| Ok(profile.write(out, layout)?))?;
-    for warning in warnings {
-        eprintln!("runahead: warning: {}: {warning}", in_binary());
     }
-    if args.show_density {
-        let percent = f64::from(options.density.share) / 1e4;
-        let line = format!(
-            "Functions with density >= {density:.1} account for {percent:.2}% total sample counts."
+    for (binary, error) in left_out {
+        match error {
+            Error::NotRun(_) | Error::NoRanges | Error::OutsideCode => {}
+            Error::NoDebugInfo | Error::Stripped if !made.is_empty() => {
+                eprintln!("runahead: left out {}, which is stripped", shown(binary.path()))
+            }
+            error => files::warn(binary.path(), [format_args!("left out, as {error}")]),
+        }
+    }
+    if let (true, Some(elsewhere)) = (made.is_empty(), read.elsewhere) {
+        bail!(
+            "none of the files that ran can be profiled; name a copy with debug info with --binary:{elsewhere}"
         );
-        if output.as_os_str() == "-" { eprintln!("{line}") } else { println!("{line}") }
     }
-    if args.output.is_none() {
-        eprintln!("runahead: wrote {}", output.display());
+
+    // Hot and cold are judged over the whole profile, so all binaries need one scale.
+    let divisor = made.iter().map(|(_, one, _)| one.divisor).max().unwrap_or(1);
+    let mut products = Vec::new();
+    for (binary, mut one, counts) in made {
+        if let Some(mut counts) = counts.filter(|_| one.divisor < divisor) {
+            counts.divide(divisor);
+            one = args
+                .make(binary, Input::Counts(counts), &options)
+                .with_context(|| shown(binary.path()))?;
+        }
+        args.tell(binary, &one, &options);
+        products.push((binary, one.product));
     }
-    Ok(())
+    let inputs = args.input.paths().chain(args.binaries.paths()).collect();
+    output::write(products, args.output.as_deref(), args.format.extension(), inputs)
+}
+
+struct Made {
+    product: Product,
+    density: Option<f64>,
+    divisor: u64,
+    warnings: Vec<Warning>,
+}
+
+impl Made {
+    fn bytes((bytes, warnings): (Vec<u8>, Vec<Warning>)) -> Self {
+        Self { product: Product::Bytes(bytes), density: None, divisor: 1, warnings }
+    }
+}
+
+impl Args {
+    fn make(&self, binary: Opened, input: Input, options: &Options) -> Result<Made, Error> {
+        let program = || Program::new(binary, self.input.correlation(self.format));
+        let for_gcc = |version, counts: Counts| {
+            program()?.for_gcc(version, &counts)?.profile(counts, options)
+        };
+        let Generated { profile, density, divisor, warnings } = match (input, self.format) {
+            (Input::Profile(profile), _) => program()?.refine(profile, options)?,
+            (Input::Counts(mut counts), _) if self.skip_symbolization => {
+                program()?.shorten_contexts(&mut counts, options)?;
+                let mut text = Vec::new();
+                counts
+                    .write_unsymbolized(binary, self.input.origin(), &mut text)
+                    .map_err(runahead_binary::Error::from)?;
+                return Ok(Made::bytes((text, Vec::new())));
+            }
+            (Input::Counts(counts), Format::Bolt) => {
+                return bolt_profile(binary, &counts).map(Made::bytes);
+            }
+            (Input::Counts(counts), Format::Afdo2) => for_gcc(2, counts)?,
+            (Input::Counts(counts), Format::Afdo3) => for_gcc(3, counts)?,
+            (Input::Counts(counts), _) => program()?.profile(counts, options)?,
+        };
+        let format = match self.format {
+            Format::Text => runahead_profile::Format::Text,
+            Format::Binary => runahead_profile::Format::Binary,
+            Format::Afdo2 => runahead_profile::Format::Afdo2,
+            Format::Afdo3 => runahead_profile::Format::Afdo3,
+            _ => runahead_profile::Format::ExtBinary,
+        };
+        let product =
+            Product::Profile(profile, WriteOptions { md5: self.use_md5, ..format.into() });
+        Ok(Made { product, density: Some(density), divisor, warnings })
+    }
+
+    fn tell(&self, binary: Opened, made: &Made, options: &Options) {
+        files::warn(binary.path(), &made.warnings);
+        if let Some(density) = made.density.filter(|_| self.show_density) {
+            let percent = f64::from(options.density.share) / 1e4;
+            let line = format!(
+                "Functions with density >= {density:.1} account for {percent:.2}% total sample counts."
+            );
+            let is_taken = self.output.as_ref().is_some_and(|output| output.as_os_str() == "-");
+            if is_taken { eprintln!("{line}") } else { println!("{line}") }
+        }
+    }
 }

@@ -40,7 +40,7 @@ pub fn print_json(recording: &Recording, out: &mut Output) -> io::Result<()> {
         "skipped_samples": statistics.skipped(),
         "modules": modules,
     });
-    for counter in [Counter::VERIFIED_INSTRUCTIONS, Counter::DIVERGENCES] {
+    for counter in [Counter::PERF_SAMPLES, Counter::VERIFIED_INSTRUCTIONS, Counter::DIVERGENCES] {
         if let Some(total) = statistics.get(counter) {
             summary[counter.0] = total.into();
         }
@@ -54,6 +54,10 @@ pub fn print_text(recording: &Recording, out: &mut Output) -> io::Result<()> {
     let total = |counter| statistics.get(counter).unwrap_or(0);
     let seconds = |counter| total(counter) as f64 / NANOSECONDS;
     let [p50, p99, max] = pauses(recording);
+    if let Some(samples) = statistics.get(Counter::PERF_SAMPLES) {
+        let plain = if recording.branches.is_empty() { ", without branch records" } else { "" };
+        writeln!(out, "Perf samples    {samples}{plain}")?;
+    }
     writeln!(out, "Bursts          {}", total(Counter::BURSTS))?;
     writeln!(out, "Instructions    {}", total(Counter::INSTRUCTIONS))?;
     writeln!(out, "Taken branches  {}", total(Counter::TAKEN_BRANCHES))?;

@@ -1,0 +1,77 @@
+//! `--format afdo2` and `afdo3`, judged by GCC's dumps.
+
+use super::{Project, functions};
+
+/// The dump of compiling `work.c` with a recording of the program.
+fn dump(project: &Project, gcc: &str) -> String {
+    let major: u32 = project
+        .run(&format!("{gcc} -dumpversion"))
+        .stdout
+        .trim()
+        .split('.')
+        .next()
+        .unwrap()
+        .parse()
+        .unwrap();
+    let format = if major >= 16 { "afdo3" } else { "afdo2" };
+    project.run("runahead record --overhead 300 -o app.rec -- ./app");
+    let warnings =
+        project.run(&format!("runahead gen app.rec --binary app --format {format}")).stderr;
+    assert!(!warnings.contains("is read by GCC"), "{warnings}");
+    project.run(&format!(
+        "{gcc} -O2 -g -fauto-profile=app.afdo -c work.c -fdump-ipa-afdo-blocks=dump"
+    ));
+    project.0.read("dump")
+}
+
+/// The count of the block that holds `statement`.
+#[track_caller]
+fn count(dump: &str, statement: &str) -> f64 {
+    let before =
+        &dump[..dump.rfind(statement).unwrap_or_else(|| panic!("no {statement} in {dump}"))];
+    let header = before.rsplit(";;   basic block").next().unwrap();
+    header.split("count ").nth(1).unwrap().split([' ', ',']).next().unwrap().parse().unwrap()
+}
+
+/// `$RUNAHEAD_MORE_GCCS` lists other versions to try, separated by spaces.
+#[test]
+fn gcc_gives_its_blocks_the_recorded_counts() {
+    let more = std::env::var("RUNAHEAD_MORE_GCCS").unwrap_or_default();
+    for gcc in ["gcc"].into_iter().chain(more.split_whitespace()) {
+        let project = Project::built(&format!("{gcc} -g"));
+        let dump = dump(&project, gcc);
+        let share = count(&dump, "rare (") / count(&dump, " % 100");
+        assert!((0.008..0.012).contains(&share), "{gcc}: {share}\n{dump}");
+
+        let text = project.run("runahead merge --text app.afdo -o -").stdout;
+        let targets = text.lines().find(|line| line.contains(" often:")).unwrap();
+        assert!(targets.contains(" seldom:") && !text.contains(" rare:"), "{text}");
+    }
+}
+
+#[test]
+fn private_functions_and_clones_have_the_names_that_gcc_looks_up() {
+    let project = Project::new();
+    project.0.write(
+        "app.cpp",
+        "
+        volatile int sink;
+        namespace { __attribute__((noinline)) int step(int x, int by) { return sink = x * by; } }
+        __attribute__((noinline)) static int step(long x) { return sink = x; }
+        int main() { for (int i = 0; i < 9; i++) sink = step(sink, 3) + step(sink); }",
+    );
+    project.run("g++ -O3 -g app.cpp -o app");
+    assert!(project.run("nm app").stdout.contains(".constprop."));
+    project.simulate("app");
+    let text = project
+        .run("runahead gen app.data --format afdo2; runahead merge --text app.afdo -o -")
+        .stdout;
+    assert_eq!(functions(&text), ["_ZL4stepl", "_ZN12_GLOBAL__N_14stepEii", "main"]);
+    assert!(!text.lines().any(|line| line.starts_with("_Z") && line.ends_with(":0")), "{text}");
+}
+
+#[test]
+fn a_build_by_another_compiler_gets_a_warning() {
+    let warnings = Project::built("clang-@ -g").run("runahead gen app.data --format afdo3").stderr;
+    assert!(warnings.contains("GCC did not build this file"), "{warnings}");
+}
