@@ -64,6 +64,8 @@ impl Command {
             Self::Record(args) => return record::run(args),
             Self::Gen(args) => {
                 crate::allocator::use_small_pages();
+                #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+                crate::allocator::release_memory_at_once();
                 generate::run(*args)?;
             }
             Self::Export(args) => export::run(args)?,

@@ -22,7 +22,6 @@ fn agrees_under_all_flags(app: &App) {
         "--ignore-stack-samples",
         "--skip-symbolization",
         "--gen-cs-nested-profile=0",
-        "--generate-merged-base-profiles",
         "--use-context-cost-for-preinliner=0",
         "--sample-profile-hot-inline-threshold=1 --sample-profile-inline-growth-limit=2",
         "--trim-cold-profile --profile-summary-hot-count=1000000",
@@ -31,6 +30,12 @@ fn agrees_under_all_flags(app: &App) {
     ] {
         app.agrees_with_peer(&format!("--perfscript app.script {flags}"));
     }
+    // llvm-profgen gives a merged base the attributes of whichever context it meets first.
+    let words = "--perfscript app.script --generate-merged-base-profiles";
+    let [ours, theirs] = [app.text(words), app.peer_text(words)].map(|text| {
+        Vec::from_iter(text.lines().filter(|line| !line.starts_with(" !Attributes"))).join("\n")
+    });
+    assert_same(&ours, &theirs, words);
 }
 
 #[test]

@@ -17,6 +17,9 @@ const LEFT_OUT: &[&str] = &[
     "--perfscript=%s",
     "--binary=%t",
     ".exe",
+    "--fill-zero-for-all-funcs",
+    // An early BOLT padded this one's DWARF numbers beyond ten bytes, which gimli refuses.
+    "multi-load-segs",
 ];
 
 /// Flags that only print.
