@@ -20,6 +20,12 @@ const LEFT_OUT: &[&str] = &[
     "--fill-zero-for-all-funcs",
     // An early BOLT padded this one's DWARF numbers beyond ten bytes, which gimli refuses.
     "multi-load-segs",
+    // Differences that docs/generating-profiles.md lists: two inputs that do not fit their
+    // binaries, a context that merges into itself, and one that is only sometimes inlined.
+    "fs-discriminator-probe.raw",
+    "out-of-bounds.raw",
+    "profile-density-cs.raw",
+    "recursion-compression-noprobe.perfscript",
 ];
 
 /// Flags that only print.
