@@ -1,6 +1,5 @@
 //! LLVM's `ContextNode`: a header, the counters, then a list of callees for each call site.
 
-use core::hint::cold_path;
 use core::iter;
 
 use crate::memory::{Arena, Shared, Word, address_of, at, items_at};
@@ -41,7 +40,7 @@ impl Key {
 pub struct Node {
     guid: Word,
     pub next: Link,
-    shape: Word,
+    pub shape: Word,
 }
 
 /// The start of a list of nodes.
@@ -129,18 +128,6 @@ impl Link {
     #[inline]
     pub fn find(&self, key: Key) -> Option<&'static Node> {
         self.nodes().find(|node| node.is(key))
-    }
-
-    /// The same, without a taken branch when a call site has one target, as most have.
-    #[inline]
-    pub fn find_quickly(&self, key: Key) -> Option<&'static Node> {
-        match self.get() {
-            Some(first) if first.is(key) => Some(first),
-            _ => {
-                cold_path();
-                self.find(key)
-            }
-        }
     }
 
     /// Adds a zeroed node. After a race a key may be listed twice, which a snapshot adds up.

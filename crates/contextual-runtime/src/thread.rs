@@ -1,14 +1,13 @@
 //! The state of one thread: what the compiler's code tells it, and which roots it is under.
 
 use core::arch::{asm, global_asm};
-use core::hint::cold_path;
 use core::sync::atomic::Ordering::{Acquire, Relaxed};
 use core::{iter, ptr};
 
 use crate::forest::Root;
 use crate::lifecycle;
 use crate::memory::{Shared, Word, address_of, at};
-use crate::node::{Context, Key, Link};
+use crate::node::{Context, Key, Link, Node};
 use crate::process::{Collector, Process};
 
 /// Bounds a walk along the running roots, which a race can link into a ring.
@@ -24,7 +23,7 @@ pub struct Thread {
     /// The address that is being called: first by a followed caller, then by an unfollowed one.
     expected_callee: [Word; 2],
     /// The call site's link. An unfollowed caller writes bytes 4 to 11, and damages the first word.
-    callsite: [Word; 2],
+    pub callsite: [Word; 2],
     /// The innermost running root.
     pub root: Shared<Root>,
     pub collector: Shared<Collector>,
@@ -102,30 +101,31 @@ impl Thread {
         }
     }
 
-    /// The call site through which a followed caller is calling `callee`. There is none for a
+    /// The call site's address, if a followed caller is calling `callee`. There is none for a
     /// callback or a signal handler.
     #[inline(always)]
-    pub fn take_call_site(&self, callee: u64) -> CallSite {
-        // A handler that comes after this load, and spoils it, also clears the expected callee.
+    pub fn take_call(&self, callee: u64) -> Option<usize> {
+        // A handler that spoils this first also clears the expected callee.
         let site = self.callsite[0].0.load(Acquire) as usize;
         let is_expected = self.expected_callee[0].get() == callee;
         self.forget_call();
-        if is_expected && self.callsite[1].get() == 0 {
-            // SAFETY: the caller has just stored the address of a link in its node.
-            return CallSite::Known(unsafe { at(site) });
-        }
-        cold_path();
-        if is_expected { CallSite::Doubtful(site) } else { CallSite::None }
+        is_expected.then_some(site)
     }
 
-    /// The link at `site`, unless an unfollowed caller has damaged that address. This happens when
-    /// a handler jumps out between a call and its callee's first instruction.
+    /// Enters the context at a site from [`Self::take_call`], unless it is new and memory is short.
     #[inline]
-    pub fn confirm(&self, site: usize) -> Option<&'static Link> {
-        self.callsite[1].set(0);
-        let is_ours = self.collector.get()?.forest.arena.holds(site, size_of::<Link>());
-        // SAFETY: damage changes the upper half of the address, which leads out of the arena.
-        is_ours.then(|| unsafe { at(site) })
+    pub fn enter_context(&self, site: usize, key: Key) -> Option<Context> {
+        let (arena, process) = (&self.attach()?.forest.arena, Process::existing()?);
+        // If a handler jumps out between a call and its callee, the callee stays expected while
+        // unfollowed callers damage the upper half of the address. They leave this trace.
+        if self.callsite[1].get() != 0 {
+            self.callsite[1].set(0);
+            arena.holds(site, size_of::<Link>()).then_some(())?;
+        }
+        // SAFETY: a caller stored the address of a link in its node.
+        let site: &Link = unsafe { at(site) };
+        let insert = || process.admits(key.size()).then(|| site.insert(arena, key, 0))?;
+        site.find(key).or_else(insert).map(Node::enter)
     }
 
     #[inline(always)]
@@ -146,14 +146,6 @@ impl Thread {
             return None;
         }
         Some(root)
-    }
-
-    /// A new context at `site`, unless memory is short.
-    #[inline]
-    pub fn new_context(&self, site: &Link, key: Key) -> Option<Context> {
-        let collector =
-            self.attach().filter(|_| Process::existing().is_some_and(|p| p.admits(key.size())))?;
-        Some(site.insert(&collector.forest.arena, key, 0)?.enter())
     }
 
     /// The thread's collector, which its first instrumented call claims.
@@ -216,11 +208,4 @@ impl Thread {
             root.depth.add(u64::MAX);
         }
     }
-}
-
-pub enum CallSite {
-    Known(&'static Link),
-    /// To be passed to [`Thread::confirm`].
-    Doubtful(usize),
-    None,
 }

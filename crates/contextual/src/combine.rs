@@ -35,19 +35,50 @@ fn sum_of(tree: &Tree, other: &Tree, weight: u64) -> Tree {
     sum
 }
 
-/// Fails unless each function has as many counters wherever it appears in `profiles`.
-pub(crate) fn check_lengths(profiles: &[&Profile]) -> Result<(), Mismatch> {
-    let mut first = BTreeMap::new();
-    profiles.iter().flat_map(|profile| profile.counters()).try_for_each(|(guid, counters)| {
-        Mismatch::check(guid, first.entry(guid).or_insert(counters), counters)
-    })
+/// Sums by function and number of counters. Two static functions can have one GUID.
+pub(crate) type Sums = BTreeMap<(Guid, usize), Vec<u64>>;
+
+pub(crate) fn sums(profile: &Profile) -> Sums {
+    let mut sums = Sums::new();
+    for (guid, counters) in profile.counters() {
+        let length = counters.len();
+        add(sums.entry((guid, length)).or_insert_with(|| vec![0; length]), counters, 1);
+    }
+    sums
+}
+
+/// Fails if a function's counters show that two profiles are of different builds.
+pub(crate) fn check_builds(a: &Profile, b: &Profile) -> Result<(), Mismatch> {
+    let check_functions = |a: &Functions, b: &Functions| {
+        a.iter()
+            .try_for_each(|(guid, a)| b.get(guid).map_or(Ok(()), |b| Mismatch::check(*guid, a, b)))
+    };
+    check_functions(&a.flat, &b.flat)?;
+    for (a, b) in a.roots.iter().filter_map(|(guid, a)| Some((a, b.roots.get(guid)?))) {
+        check_functions(&a.unhandled, &b.unhandled)?;
+        align([Some(&a.tree), Some(&b.tree)]).try_for_each(|pair| match pair {
+            [Some(a), Some(b)] => Mismatch::check(a.guid, a.counters, b.counters),
+            _ => Ok(()),
+        })?;
+    }
+    // The function may have run in different places.
+    let [a, b] = [a, b].map(sums);
+    for (&(guid, _), counters) in &b {
+        let mut namesakes = a.range((guid, 0)..=(guid, usize::MAX));
+        if let (Some((_, other)), None) = (namesakes.next(), namesakes.next())
+            && !b.contains_key(&(guid, other.len()))
+        {
+            return Mismatch::check(guid, other, counters);
+        }
+    }
+    Ok(())
 }
 
 impl Profile {
     /// Adds `weight` times the counts of `other`, saturating. The result has the newer of the two
     /// versions. On an error nothing changes.
     pub fn merge(&mut self, other: &Self, weight: u64) -> Result<(), Mismatch> {
-        check_lengths(&[self, other])?;
+        check_builds(self, other)?;
         self.version =
             if self.is_empty() { other.version } else { self.version.max(other.version) };
         for (&guid, other) in &other.roots {
@@ -66,12 +97,11 @@ impl Profile {
 
     /// Each function's counters, added up over everywhere it ran.
     pub fn flatten(&self) -> Result<Functions, Mismatch> {
-        let mut sums = Functions::new();
-        for (guid, counters) in self.counters() {
-            let sum = sums.entry(guid).or_insert_with(|| vec![0; counters.len()]);
-            Mismatch::check(guid, sum, counters)?;
-            add(sum, counters, 1);
+        let mut functions = Functions::new();
+        for ((guid, _), sum) in sums(self) {
+            functions.get(&guid).map_or(Ok(()), |other| Mismatch::check(guid, other, &sum))?;
+            functions.insert(guid, sum);
         }
-        Ok(sums)
+        Ok(functions)
     }
 }

@@ -111,6 +111,17 @@ fn merging_is_a_sum_and_overlap_ignores_scale() {
 }
 
 #[test]
+fn namesakes_within_a_build_merge_but_a_changed_function_does_not() {
+    let flat = |counters| read(format!("FlatProfiles: [{{Guid: 1, Counters: {counters}}}]"));
+    let root = read("Contexts: [{Guid: 1, Counters: [1, 2]}]");
+    assert!(flat("[1]").merge(&flat("[1, 2]"), 1).is_err());
+    assert!(flat("[1]").merge(&root, 1).is_err());
+    let both = Profile { flat: flat("[1]").flat, ..root };
+    assert_eq!(sum(&[(&both, 1), (&both, 2)]).flat[&1], [3]);
+    assert!(both.flatten().is_err());
+}
+
+#[test]
 fn contexts_that_never_ran_are_left_out_of_yaml() {
     let callees = "{Guid: 2, Counters: [0]}, {Guid: 3, Counters: [0], Callsites: [[{Guid: 4, Counters: [1]}]]}";
     let profile = read(format!("- {{Guid: 1, Counters: [1], Callsites: [[{callees}]]}}"));

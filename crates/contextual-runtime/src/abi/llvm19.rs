@@ -5,10 +5,10 @@
 use core::ffi::c_void;
 
 use crate::memory::Word;
-use crate::node::{Context, Key, Link, Node};
+use crate::node::{Context, Key, Node};
 use crate::process::Process;
 use crate::text::fail;
-use crate::thread::{CallSite, Thread, out_of_memory, spare};
+use crate::thread::{Thread, out_of_memory, spare};
 
 const FIRST_SCRATCH_COUNTERS: u64 = 500;
 
@@ -22,34 +22,31 @@ pub extern "C" fn start_context(_: &Word, guid: u64, counters: u32, sites: u32) 
     root.map_or_else(out_of_memory, |root| root.node().enter())
 }
 
-/// Called on entry to any other function. `counters` is 32 bits, unless LLVM 21's code is calling.
+/// Called on entry to any other function.
 #[cfg_attr(abi = "19", unsafe(export_name = "__llvm_ctx_profile_get_context"))]
-pub extern "C" fn get_context(callee: u64, guid: u64, counters: u64, sites: u32) -> Context {
-    let (thread, key) = (Thread::current(), Key::new(guid, counters as u32, sites));
-    match thread.take_call_site(callee) {
-        CallSite::Known(site) => match site.find_quickly(key) {
-            Some(node) => node.enter(),
-            None => at_site(thread, Some(site), key),
-        },
-        CallSite::Doubtful(site) => at_doubtful_site(thread, site, key),
-        CallSite::None => match thread.collector.get() {
-            Some(collector) if counters <= collector.scratch_counters.get() => {
-                Context::unfollowed(collector.scratch.get() as usize)
-            }
-            _ => scratch(thread, guid, counters),
-        },
+#[unsafe(naked)]
+pub extern "C" fn get_context(callee: u64, guid: u64, counters: u32, sites: u32) -> Context {
+    super::shortcut::get_context!(
+        callee: "%rdi", guid: "%rsi", counters: "%edx", sites: "%ecx", otherwise: get_any_context
+    )
+}
+
+/// `counters` has 32 bits, unless LLVM 21's code is calling.
+extern "C" fn get_any_context(callee: u64, guid: u64, counters: u64, sites: u32) -> Context {
+    let thread = Thread::current();
+    match (thread.take_call(callee), thread.collector.get()) {
+        (Some(site), _) => at_site(thread, site, Key::new(guid, counters as u32, sites)),
+        (None, Some(collector)) if counters <= collector.scratch_counters.get() => {
+            Context::unfollowed(collector.scratch.get() as usize)
+        }
+        (None, _) => scratch(thread, guid, counters),
     }
 }
 
 #[inline(never)]
-fn at_doubtful_site(thread: &Thread, site: usize, key: Key) -> Context {
-    at_site(thread, thread.confirm(site), key)
-}
-
-#[inline(never)]
-fn at_site(thread: &Thread, site: Option<&Link>, key: Key) -> Context {
-    site.and_then(|site| site.find(key).map(Node::enter).or_else(|| thread.new_context(site, key)))
-        .unwrap_or_else(|| scratch(thread, key.guid, key.counters() as u64))
+fn at_site(thread: &Thread, site: usize, key: Key) -> Context {
+    let scratch = || scratch(thread, key.guid, key.counters() as u64);
+    thread.enter_context(site, key).unwrap_or_else(scratch)
 }
 
 /// Each thread has counters of its own to throw away, lest they fight over cache lines.

@@ -6,10 +6,10 @@ use core::sync::atomic::Ordering::Release;
 
 use crate::detect;
 use crate::memory::Word;
-use crate::node::{Context, Key, Link, Node};
+use crate::node::{Context, Key, Node};
 use crate::process::{Collector, Process};
 use crate::text::fail;
-use crate::thread::{CallSite, Thread, out_of_memory, spare, stack_position};
+use crate::thread::{Thread, out_of_memory, spare, stack_position};
 
 /// The compiler's zeroed record of a function. All but `role` is the runtime's to use.
 #[repr(C)]
@@ -37,6 +37,17 @@ impl Function {
         }
     }
 
+    /// Each function learns the outcome of a detection by itself, since only then is it sure to be
+    /// loaded.
+    #[inline]
+    fn settled_role(&self) -> u64 {
+        if self.role.get() == role::WATCHED && !is_watching() {
+            let is_chosen = Process::existing().is_some_and(|p| p.detector.chose(self.guid.get()));
+            self.role.set(if is_chosen { role::DETECTED_ROOT } else { role::ORDINARY });
+        }
+        self.role.get()
+    }
+
     #[inline]
     fn is_ordinary(&self) -> bool {
         self.role.get() <= role::NEVER_ROOT
@@ -50,8 +61,9 @@ pub extern "C" fn start_context(root: &Function, guid: u64, counters: u32, sites
     Thread::current().enter_root(Key::new(guid, counters, sites), stack_position())
 }
 
-/// Called on entry to any other function. The rarer cases are tail calls, so it saves no registers.
+/// Called on entry to any other function.
 #[cfg_attr(abi = "21", unsafe(export_name = "__llvm_ctx_profile_get_context"))]
+#[unsafe(naked)]
 pub extern "C" fn get_context(
     function: &Function,
     callee: u64,
@@ -59,29 +71,33 @@ pub extern "C" fn get_context(
     counters: u32,
     sites: u32,
 ) -> Context {
+    super::shortcut::get_context!(
+        callee: "%rsi", guid: "%rdx", counters: "%ecx", sites: "%r8d", otherwise: get_any_context
+    )
+}
+
+/// The rarer the case, the further down this chain of tail calls it goes.
+extern "C" fn get_any_context(
+    function: &Function,
+    callee: u64,
+    guid: u64,
+    counters: u32,
+    sites: u32,
+) -> Context {
     let (thread, key) = (Thread::current(), Key::new(guid, counters, sites));
-    match thread.take_call_site(callee) {
-        CallSite::Known(site) => match site.find_quickly(key) {
-            Some(node) => node.enter(),
-            None => at_site(thread, Some(site), key),
-        },
-        CallSite::Doubtful(site) => at_doubtful_site(thread, site, key),
-        CallSite::None => without_site(function, callee, key, thread, stack_position()),
+    match thread.take_call(callee) {
+        Some(site) => at_site(thread, site, key),
+        None => without_site(function, callee, key, thread, stack_position()),
     }
 }
 
 #[inline(never)]
-fn at_doubtful_site(thread: &Thread, site: usize, key: Key) -> Context {
-    at_site(thread, thread.confirm(site), key)
+fn at_site(thread: &Thread, site: usize, key: Key) -> Context {
+    let flat = || thread.attach().map_or_else(spare, |own| enter_flat(thread, own, key));
+    thread.enter_context(site, key).unwrap_or_else(flat)
 }
 
-#[inline(never)]
-fn at_site(thread: &Thread, site: Option<&Link>, key: Key) -> Context {
-    site.and_then(|site| site.find(key).map(Node::enter).or_else(|| thread.new_context(site, key)))
-        .unwrap_or_else(|| thread.attach().map_or_else(spare, |own| enter_flat(thread, own, key)))
-}
-
-#[inline(never)]
+#[inline(always)]
 fn without_site(
     function: &Function,
     callee: u64,
@@ -128,18 +144,12 @@ fn without_known_node(
         return spare();
     };
     if thread.root.get().is_none() {
-        match (function.role.get(), process.detector.is_watching()) {
-            (role::ORDINARY | role::WATCHED, true) => {
+        match function.settled_role() {
+            role::ORDINARY | role::WATCHED if is_watching() => {
                 function.assign(role::WATCHED, key.guid);
                 detect::enter(process, collector, key.guid, stack);
             }
-            (role::WATCHED, false) if !process.detector.chose(key.guid) => {
-                function.assign(role::ORDINARY, key.guid);
-            }
-            (role::WATCHED | role::DETECTED_ROOT, _) => {
-                function.assign(role::DETECTED_ROOT, key.guid);
-                return thread.enter_root(key, stack);
-            }
+            role::DETECTED_ROOT => return thread.enter_root(key, stack),
             _ => {}
         }
     }
@@ -162,6 +172,7 @@ fn enter_flat(thread: &Thread, Collector { forest, .. }: &Collector, key: Key) -
 pub extern "C" fn release_context(function: &Function) {
     // In Rust this would set up a frame before the test, which is all that most calls do.
     core::arch::naked_asm!(
+        ".p2align 4",
         "cmp qword ptr [rdi + {role}], {ordinary}",
         "ja {release}",
         "ret",
@@ -173,7 +184,7 @@ pub extern "C" fn release_context(function: &Function) {
 
 extern "C" fn release(function: &Function) {
     let (thread, guid, stack) = (Thread::current(), function.guid.get(), stack_position());
-    match (function.role.get(), thread.collector.get()) {
+    match (function.settled_role(), thread.collector.get()) {
         (role::WATCHED, Some(collector)) => detect::leave(collector, guid, stack),
         (role, _) => thread.leave_root(guid, stack, role == role::ROOT),
     }

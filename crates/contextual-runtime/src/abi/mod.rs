@@ -4,6 +4,7 @@
 
 pub mod llvm19;
 pub mod llvm21;
+mod shortcut;
 
 use core::ffi::{CStr, c_char, c_int};
 use core::sync::atomic::Ordering::SeqCst;

@@ -4,6 +4,7 @@
 #[allow(dead_code)] // Until every helper has a user.
 mod support;
 
+mod contextual;
 mod fleet;
 mod folded;
 mod generate;
