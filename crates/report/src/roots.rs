@@ -67,11 +67,12 @@ impl Stacks<'_, '_> {
     }
 
     fn add(&mut self, recording: &Recording) {
-        let mut by_context = vec![0, 0];
+        let (mut by_context, mut is_whole) = (vec![0, 0], vec![true, false]);
         for (_, parent, frame) in recording.contexts.iter() {
             let offset = FileOffset(frame.after_call.offset.0.saturating_sub(1));
             let call = Location { offset, ..frame.after_call };
             by_context.push(self.callee(by_context[parent.0 as usize], call));
+            is_whole.push(is_whole[parent.0 as usize]);
         }
         for (context, range, count) in recording.ranges.iter() {
             let start = Location { module: range.module, offset: range.first };
@@ -85,8 +86,11 @@ impl Stacks<'_, '_> {
         let weighted: f64 = recording.branches.iter().map(|(_, _, count)| count as f64).sum();
         let traced = recording.statistics.get(Counter::TAKEN_BRANCHES).unwrap_or(0) as f64;
         let scale = if traced > 0.0 { traced / weighted } else { 1.0 };
+        // Only a whole stack shows that a call is not recursive, but perf's branches may have none.
+        let has_whole = recording.branches.iter().any(|(context, ..)| is_whole[context.0 as usize]);
         for (context, branch, count) in recording.branches.iter() {
-            if let Some((_, true)) = self.function(branch.to) {
+            let is_usable = is_whole[context.0 as usize] || !has_whole;
+            if is_usable && matches!(self.function(branch.to), Some((_, true))) {
                 let caller = self.callee(by_context[context.0 as usize], branch.from);
                 let stack = self.callee(caller, branch.to);
                 self.stacks[stack].calls += count as f64 * scale;

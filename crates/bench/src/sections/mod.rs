@@ -3,6 +3,7 @@
 mod accuracy;
 mod bolt;
 mod contexts;
+mod contextual;
 mod cost;
 mod gcc;
 mod generate;
@@ -68,6 +69,8 @@ pub enum Section {
     Kills,
     /// Merging 10,000 recordings
     FleetMerge,
+    /// Programs with the contextual runtime, beside compiler-rt's
+    Contextual,
 }
 
 impl Section {
@@ -84,6 +87,7 @@ impl Section {
             Self::Bolt => bolt::run(bench),
             Self::Accuracy => accuracy::run(bench),
             Self::Cost => cost::run(bench),
+            Self::Contextual => contextual::run(bench),
             Self::Threads => threads::run(bench),
             Self::Pauses => pauses::run(bench),
             Self::Stacks => stacks::run(bench),
