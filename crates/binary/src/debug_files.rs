@@ -10,8 +10,6 @@ use runahead_files::Cursor;
 use crate::elf::Elf;
 use crate::{Error, Identity};
 
-const SYSTEM_FOLDER: &str = "/usr/lib/debug";
-
 /// Where a binary's debug info is, besides the places that it names itself.
 #[derive(Debug, Clone, Default)]
 pub struct DebugFiles {
@@ -32,8 +30,11 @@ fn in_debug_file(path: &Path) -> impl FnOnce(Error) -> Error {
 }
 
 impl DebugFiles {
+    /// Where distributions install debug files.
+    pub const SYSTEM_FOLDER: &str = "/usr/lib/debug";
+
     fn folders(&self) -> impl Iterator<Item = &Path> {
-        self.folders.iter().map(PathBuf::as_path).chain([Path::new(SYSTEM_FOLDER)])
+        self.folders.iter().map(PathBuf::as_path).chain([Path::new(Self::SYSTEM_FOLDER)])
     }
 
     fn by_build_id(&self, id: &[u8]) -> Vec<PathBuf> {
@@ -89,7 +90,7 @@ impl DebugFiles {
         let mut paths = vec![debug.folder().join(name)];
         paths.extend(self.by_build_id(id));
         // A package that was unpacked somewhere else still names the system's folder.
-        let tails = [name.strip_prefix(SYSTEM_FOLDER).ok(), name.file_name().map(Path::new)];
+        let tails = [name.strip_prefix(Self::SYSTEM_FOLDER).ok(), name.file_name().map(Path::new)];
         for tail in tails.into_iter().flatten() {
             paths.extend(
                 self.folders().map(|folder| folder.join(tail)).chain([debug.folder().join(tail)]),

@@ -104,6 +104,11 @@ impl<'s> Binary<'s> {
         &self.image.path
     }
 
+    /// The separate file that its debug info comes from.
+    pub fn debug_file(&self) -> Option<&Path> {
+        self.debug_file.as_ref().map(|file| file.path.as_path())
+    }
+
     /// What a recording knows this build by.
     pub fn identity(&self) -> Identity {
         self.identity.get_or_init(|| Identity::of_elf(self.image.data)).clone()

@@ -1,5 +1,7 @@
 //! Whether the counts fit the binary, and the binary was built for profiling.
 
+use std::collections::BTreeMap;
+
 use runahead_binary::{Code, Span};
 
 use crate::counts::{Counts, Range};
@@ -75,13 +77,17 @@ fn lossy(name: &[u8]) -> String {
     String::from_utf8_lossy(name).into_owned()
 }
 
+/// A direct call names its callee in the source. An indirect one is promoted to what the profile says.
 fn folded(program: &Program, sampled: &Sampled) -> Option<Warning> {
-    let mut shared = sampled.parts.iter().filter_map(|part| {
-        let symbols = program.binary.symbols().at(part.span.start);
+    let calls = sampled.calls().filter(|(call, ..)| {
+        program.code().at(call.from).is_some_and(|call| call.flow.is_indirect())
+    });
+    let callees: BTreeMap<_, _> = calls.map(|(call, callee, _)| (call.to, callee)).collect();
+    let mut shared = callees.into_iter().filter_map(|(address, callee)| {
+        let symbols = program.binary.symbols().at(address);
         let mut names =
             symbols.iter().filter(|symbol| symbol.is_function).map(|symbol| symbol.name);
-        let lost = names.find(|name| symbols.len() > 1 && !is_alias(name, part.name))?;
-        Some((part.name, lost))
+        Some((callee, names.find(|name| symbols.len() > 1 && !is_alias(name, callee))?))
     });
     let (kept, lost) = shared.next()?;
     Some(Warning::Folded { count: 1 + shared.count(), kept: lossy(kept), lost: lossy(lost) })

@@ -213,8 +213,9 @@ pub enum Warning {
     },
     /// The linker has merged functions that have the same code.
     #[error(
-        "{count} sampled functions share their code with others, and one name of each gets all \
-         its counts and calls, such as {} for {}; profile a build linked without --icf",
+        "{count} targets of indirect calls are the code of several functions, so a call may be \
+         credited to the wrong one, such as {} for {}; if the linker folded them, profile a build \
+         without --icf",
         Printable(kept),
         Printable(lost)
     )]

@@ -192,7 +192,7 @@ fn offsets_in_a_call_chain_are_known_by_the_newest_branch() {
 #[test]
 fn a_text_profile_is_no_script() {
     let deep = format!(
-        "main:10:1\n 4.2: 100 add:5\n{}4: 10\n 1: f:3\n  !CFGChecksum: 563022570642068\n",
+        "main:10:1\n 4.2: 100 add:5\n{}4: 10\n 1: f:3\n  !CFGChecksum: 1688854155231231\n",
         " ".repeat(40)
     );
     for text in [

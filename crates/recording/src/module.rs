@@ -109,6 +109,14 @@ pub struct Module {
     pub path: PathBuf,
 }
 
+impl Module {
+    /// Whether it was a file. The vDSO and the kernel have names in brackets, and perf gives
+    /// generated code paths that lead nowhere.
+    pub fn is_file(&self) -> bool {
+        self.path.is_absolute() && (self.identity != Identity::Unknown || self.path.is_file())
+    }
+}
+
 impl fmt::Display for Module {
     /// Control characters in the path are escaped, since a recording may come from anyone.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

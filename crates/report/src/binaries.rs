@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use runahead_binary::{Binary, Storage};
+use runahead_binary::{Binary, Likeness, Storage};
 use runahead_recording::{Identity, Module, ModuleId, Modules};
 
 /// Why a file that the user named cannot be used.
@@ -49,14 +49,16 @@ impl<'s> Binaries<'s> {
                 Ok(binary) => binary,
                 Err(cause) => return Err(Error::Unreadable { path, cause }),
             };
-            let identity = binary.identity();
-            let id = modules.find(&identity).ok_or(Error::NotRecorded { path, identity })?;
+            let best = modules.iter().map(|(id, module)| (binary.likeness(module), id)).max();
+            let Some((_, id)) = best.filter(|best| best.0 >= Likeness::Name) else {
+                return Err(Error::NotRecorded { path, identity: binary.identity() });
+            };
             files[id.0 as usize] = Some(binary);
         }
         for (file, (_, module)) in files.iter_mut().zip(modules.iter()) {
-            if file.is_none() && is_file(module) {
+            if file.is_none() && module.is_file() {
                 let binary = Binary::open(storage, &module.path).ok();
-                *file = binary.filter(|binary| binary.identity() == module.identity);
+                *file = binary.filter(|binary| binary.likeness(module) == Likeness::Same);
             }
         }
         Ok(Self { modules, files })
@@ -75,11 +77,6 @@ impl<'s> Binaries<'s> {
     /// The modules whose files are gone or have been rebuilt.
     pub fn missing(&self) -> impl Iterator<Item = &'s Module> {
         let absent = self.modules.iter().filter(|&(id, _)| self.get(id).is_none());
-        absent.map(|(_, module)| module).filter(|module| is_file(module))
+        absent.map(|(_, module)| module).filter(|module| module.is_file())
     }
-}
-
-/// The vDSO and generated code have names in brackets.
-fn is_file(module: &Module) -> bool {
-    module.identity != Identity::Unknown && module.path.is_absolute()
 }

@@ -31,6 +31,11 @@ pub enum Flow {
 }
 
 impl Flow {
+    /// Whether this is a call or jump to a computed target.
+    pub fn is_indirect(self) -> bool {
+        matches!(self, Self::IndirectCall | Self::IndirectJump)
+    }
+
     /// Whether this is a call of either kind.
     #[inline]
     pub fn is_call(self) -> bool {

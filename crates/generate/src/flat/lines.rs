@@ -1,7 +1,7 @@
 //! A line counts as often as its most frequent instruction. A total counts bytes executed.
 
 use rayon::prelude::*;
-use runahead_binary::{Flow, Instruction, Span};
+use runahead_binary::Span;
 use runahead_profile::{Location, Name, Profile, Samples};
 
 use crate::sampled::Sampled;
@@ -48,10 +48,8 @@ pub(super) fn profile<'a>(
     for (call, callee, count) in sampled.calls() {
         let callee = builder.profile.names.intern(callee);
         // GCC would take a direct callee for the target of an indirect call on the same line.
-        let is_indirect =
-            |call: Instruction| matches!(call.flow, Flow::IndirectCall | Flow::IndirectJump);
-        let is_target =
-            program.gcc.is_none() || program.code().at(call.from).is_some_and(is_indirect);
+        let is_target = program.gcc.is_none()
+            || program.code().at(call.from).is_some_and(|call| call.flow.is_indirect());
         if let Some(place) = locator.place(call.from)?.filter(|_| is_target) {
             builder.enter(program, place, 0).add_target(program.location(&place), callee, count);
         }

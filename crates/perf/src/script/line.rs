@@ -147,7 +147,7 @@ fn address(line: &[u8]) -> Option<Line<'_>> {
     let text = line.trim_ascii_start();
     let (address, rest) = leading_hex(text)?;
     let is_frame = line[..line.len() - text.len()].contains(&b'\t');
-    let is_padded = line.len() - rest.len() >= ADDRESS_WIDTH;
+    let is_padded = text.len() >= 4 && (line.len() - rest.len()).wrapping_sub(ADDRESS_WIDTH) <= 1;
     let fits = match is_frame {
         true => rest.first().is_none_or(u8::is_ascii_whitespace),
         false => rest.is_empty() && (is_padded || decimal::<u32>(text).is_none() || text.len() > 5),

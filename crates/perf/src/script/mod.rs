@@ -25,7 +25,10 @@ pub(crate) fn is_script(head: &[u8]) -> bool {
     let mut branches = Vec::new();
     let is_telling = |text: &[u8]| match line::parse(text, &mut branches) {
         Line::Change(_) => true,
-        Line::Fields(fields) => fields.ip.is_some() || fields.event != 0 || !branches.is_empty(),
+        // A profile's checksum can pass for an address, but never follows a process id.
+        Line::Fields(Fields { pid, ip, event, .. }) => {
+            !branches.is_empty() || pid.is_some() && (ip.is_some() || event != 0)
+        }
         Line::Address { is_padded, .. } => is_padded,
         _ => false,
     };

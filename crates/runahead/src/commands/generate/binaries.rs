@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use runahead_binary::{Binary, DebugFiles, Likeness, Storage};
 use runahead_files::Printable;
-use runahead_recording::{Identity, Module};
+use runahead_recording::Module;
 
 #[derive(Clone, clap::Args)]
 #[group(skip)]
@@ -74,10 +74,7 @@ impl Args {
 
     /// The file that `module` was, if it is still there. A warning says if it is not.
     pub fn recorded(&self, module: &Module, for_gcc: bool) -> Option<Opened> {
-        // The vDSO, the kernel and generated code have no file.
-        if !module.path.is_absolute()
-            || module.identity == Identity::Unknown && !module.path.is_file()
-        {
+        if !module.is_file() {
             return None;
         }
         let binary = self.open(&module.path, for_gcc).ok();
@@ -85,6 +82,11 @@ impl Args {
         if binary.is_none() {
             eprintln!("runahead: warning: {module} is gone or rebuilt; name a copy with --binary");
         }
-        binary
+        // The system's libraries are not about to be rebuilt, and their names could clash.
+        let folder = Path::new(DebugFiles::SYSTEM_FOLDER);
+        let is_asked_for = self.debug_file_directory.iter().any(|named| named == folder);
+        binary.filter(|binary| {
+            is_asked_for || !binary.debug_file().is_some_and(|file| file.starts_with(folder))
+        })
     }
 }

@@ -93,6 +93,10 @@ pub fn run(args: Args) -> Result<()> {
         !args.use_md5 || args.format == Format::Extbinary,
         "--use-md5 needs --format extbinary"
     );
+    let inputs: Vec<_> = args.input.paths().chain(args.binaries.paths()).collect();
+    if let Some(output) = &args.output {
+        files::refuse_to_replace(output, inputs.iter().copied())?;
+    }
     let read = args.input.read(&args.binaries, args.format)?;
     // Only LLVM's formats have llvm-profgen to agree with.
     let options = args.tuning.options(read.is_recordings || args.format.is_gcc());
@@ -137,7 +141,6 @@ pub fn run(args: Args) -> Result<()> {
         args.tell(binary, &one, &options);
         products.push((binary, one.product));
     }
-    let inputs = args.input.paths().chain(args.binaries.paths()).collect();
     output::write(products, args.output.as_deref(), args.format.extension(), inputs)
 }
 

@@ -151,7 +151,7 @@ fn folded_functions_get_one_name_and_a_warning() {
         project.simulate("app");
         let made = project.run("runahead gen app.data --format text -o -");
         assert_eq!(
-            made.stderr.matches("1 sampled functions share their code").count(),
+            made.stderr.matches("1 targets of indirect calls").count(),
             1,
             "{}",
             made.stderr
