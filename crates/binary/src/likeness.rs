@@ -7,7 +7,7 @@ use runahead_recording::{Module, kernel};
 
 use crate::{Binary, Identity};
 
-/// perf keeps no more of a build id than this.
+/// perf cuts or pads every build id to this size.
 const PERF_BUILD_ID_BYTES: usize = 20;
 
 /// How well a binary fits a module, from worst to best.
@@ -31,10 +31,10 @@ impl Binary<'_> {
                 let data = module.path.is_absolute().then(|| self.image.storage.map(&module.path));
                 data.and_then(Result::ok).is_some_and(|data| Identity::of_elf(data) == ours)
             }
-            (Identity::BuildId(theirs), Identity::BuildId(ours))
-                if theirs.len() == PERF_BUILD_ID_BYTES =>
-            {
-                ours.starts_with(theirs)
+            (Identity::BuildId(theirs), Identity::BuildId(ours)) => {
+                *theirs == ours
+                    || as_perf_keeps(theirs) == as_perf_keeps(&ours)
+                        && theirs.len() <= PERF_BUILD_ID_BYTES
             }
             (theirs, ours) => *theirs == ours,
         };
@@ -54,6 +54,10 @@ impl Binary<'_> {
             || kernel_module_name(recorded)
                 .is_some_and(|name| kernel_module_name(self.path()) == Some(name))
     }
+}
+
+fn as_perf_keeps(id: &[u8]) -> [u8; PERF_BUILD_ID_BYTES] {
+    std::array::from_fn(|index| id.get(index).copied().unwrap_or(0))
 }
 
 /// perf calls a module `[a_b]` if it does not find `a-b.ko`, which may also be compressed.

@@ -13,7 +13,8 @@ use crate::elf::Elf;
 pub(super) type Lazy<T> = OnceLock<gimli::Result<T>>;
 
 /// A section under its ordinary name or, with `is_split`, its name in a `.dwo` or `.dwp` file.
-/// Variable locations and macros are left out: they are large, and may have to be decompressed.
+/// Variable locations and macros are large and may have to be decompressed, so they are left out,
+/// except where a package's index refers to them.
 pub(super) fn section<'s>(
     elf: &Elf<'s>,
     id: SectionId,
@@ -24,7 +25,6 @@ pub(super) fn section<'s>(
         id,
         DebugAbbrev
             | DebugAddr
-            | DebugCuIndex
             | DebugInfo
             | DebugLine
             | DebugLineStr
@@ -34,7 +34,8 @@ pub(super) fn section<'s>(
             | DebugStrOffsets
     );
     let name = if is_split { id.dwo_name() } else { Some(id.name()) };
-    let data = name.filter(|_| is_needed).map(|name| elf.section(name)).transpose()?.flatten();
+    let data =
+        name.filter(|_| is_needed || is_split).map(|name| elf.section(name)).transpose()?.flatten();
     Ok(Reader::new(data.unwrap_or_default(), elf.endian()))
 }
 

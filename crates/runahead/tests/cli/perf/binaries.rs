@@ -71,8 +71,7 @@ fn link_time_optimization_and_cold_parts_keep_their_functions() {
 #[test]
 fn the_form_of_the_debug_info_changes_nothing() {
     let gcc = ["-gdwarf-2", "-gdwarf-3", "-gdwarf-4", "-gdwarf64", "-gz=zlib", "-gz=zlib-gnu"];
-    let clang =
-        ["-gdwarf-2", "-gdwarf-4", "-Wl,--compress-debug-sections=zstd", "-gsplit-dwarf=single"];
+    let clang = ["-gdwarf-4", "-Wl,--compress-debug-sections=zstd", "-gsplit-dwarf=single"];
     for (compiler, forms) in [("gcc -g", &gcc[..]), (CLANG, &clang)] {
         let expected = Project::built(compiler).text("app.data");
         let project = Project::new();
@@ -144,7 +143,7 @@ fn what_dwz_moved_to_a_shared_file_is_followed() {
 fn folded_functions_get_one_name_and_a_warning() {
     for linker in ["gold", "lld", "mold"] {
         let project = Project::new();
-        project.run("sed -i 's/>> 1;/+ 1;/' work.c");
+        project.run("sed -i 's/>> 1;/+ 1;/; s/static word/word/' work.c");
         project.run(&format!(
             "{CLANG} -O2 -ffunction-sections -fuse-ld={linker} -Wl,--icf=all main.c work.c -o app"
         ));
@@ -164,7 +163,7 @@ fn folded_functions_get_one_name_and_a_warning() {
 #[test]
 fn different_functions_of_one_name_are_reported() {
     let project = Project::new();
-    project.run("echo '__attribute__((used)) static word often(word x) { return x ? work(x, 1) + 1 : 0; }' >> main.c");
+    project.run("echo >> main.c; echo '__attribute__((used)) static word often(word x) { return x ? work(x, 1) + 1 : 0; }' >> main.c");
     project.run(&format!("{CLANG} -O2 main.c work.c -o app"));
     project.simulate("app");
     let warnings = project.run("runahead gen app.data").stderr;

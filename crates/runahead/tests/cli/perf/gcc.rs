@@ -2,7 +2,7 @@
 
 use super::{Project, functions};
 
-/// The dump of compiling `work.c` with a recording of the program.
+/// The dump of `work`, compiled with a recording of the program.
 fn dump(project: &Project, gcc: &str) -> String {
     let major: u32 = project
         .run(&format!("{gcc} -dumpversion"))
@@ -18,10 +18,9 @@ fn dump(project: &Project, gcc: &str) -> String {
     let warnings =
         project.run(&format!("runahead gen app.rec --binary app --format {format}")).stderr;
     assert!(!warnings.contains("is read by GCC"), "{warnings}");
-    project.run(&format!(
-        "{gcc} -O2 -g -fauto-profile=app.afdo -c work.c -fdump-ipa-afdo-blocks=dump"
-    ));
-    project.0.read("dump")
+    project.run(&format!("{gcc} -O2 -g -fauto-profile=app.afdo -c work.c -fdump-ipa-afdo=dump"));
+    let body = project.0.read("dump").rsplit("word work (").next().map(String::from).unwrap();
+    body.split("\n}").next().unwrap().to_owned()
 }
 
 /// The count of the block that holds `statement`.
@@ -29,8 +28,7 @@ fn dump(project: &Project, gcc: &str) -> String {
 fn count(dump: &str, statement: &str) -> f64 {
     let before =
         &dump[..dump.rfind(statement).unwrap_or_else(|| panic!("no {statement} in {dump}"))];
-    let header = before.rsplit(";;   basic block").next().unwrap();
-    header.split("count ").nth(1).unwrap().split([' ', ',']).next().unwrap().parse().unwrap()
+    before.rsplit("[count: ").next().unwrap().split(']').next().unwrap().parse().unwrap()
 }
 
 /// `$RUNAHEAD_MORE_GCCS` lists other versions to try, separated by spaces.
@@ -42,6 +40,11 @@ fn gcc_gives_its_blocks_the_recorded_counts() {
         let dump = dump(&project, gcc);
         let share = count(&dump, "rare (") / count(&dump, " % 100");
         assert!((0.008..0.012).contains(&share), "{gcc}: {share}\n{dump}");
+        let inlined = count(&dump, " * 2654435761") / count(&dump, " % 100");
+        assert!(
+            (0.99..1.01).contains(&inlined) && dump.contains("Indirect call counter"),
+            "{dump}"
+        );
 
         let text = project.run("runahead merge --text app.afdo -o -").stdout;
         let targets = text.lines().find(|line| line.contains(" often:")).unwrap();

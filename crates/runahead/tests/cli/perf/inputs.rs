@@ -21,7 +21,7 @@ fn branch_stacks_give_llvm_profgens_profile_by_every_route() {
         "--perfscript a.txt",
         "b.txt",
         "- < app.data",
-        "app.rec --add-copies=0",
+        "app.rec --corrections=0",
     ] {
         assert_eq!(project.text(&format!("--binary app {input}")), expected, "{input}");
     }
@@ -112,7 +112,7 @@ fn a_binary_is_matched_by_build_id_of_any_length_and_else_by_name() {
     for id in ["0x0102030405060708", "md5", "sha1", &format!("0x{}", "ab".repeat(32))] {
         let project = Project::built(&format!("{CLANG} -Wl,--build-id={id}"));
         let expected = project.text("app.data --binary app");
-        project.run(&format!("mv app renamed; {CLANG} -O1 main.c work.c -o app"));
+        project.run(&format!("mv app renamed; {CLANG} -O0 main.c work.c -o app"));
         assert_eq!(project.text("app.data --binary renamed"), expected);
         project
             .shell("runahead gen app.data --binary app")
@@ -124,7 +124,7 @@ fn a_binary_is_matched_by_build_id_of_any_length_and_else_by_name() {
 fn the_files_that_hold_the_samples_are_listed_if_the_binary_has_none() {
     let project = Project::built(CLANG);
     project.run(&format!(
-        "{CLANG} -O1 main.c work.c -o other; perf script -i app.data -F ip,brstack > bare.txt"
+        "{CLANG} -O0 main.c work.c -o other; perf script -i app.data -F ip,brstack > bare.txt"
     ));
     let listed = format!("100.0%  {}", project.0.join("app").display());
     project.shell("runahead gen app.data --binary other").fails_with(&listed);

@@ -14,7 +14,7 @@ fn a_randomised_base_is_undone_from_either_symbol() {
     for target in TARGETS {
         let project = Project::new();
         let script = format!(
-            "SECTIONS {{ . = {START:#x}; .text : {{ _text = .; . += 0x800; _stext = .; *(.text*) }} }}"
+            "SECTIONS {{ .text {START:#x} : {{ _text = .; . += 0x800; _stext = .; *(.text*) }} }}"
         );
         project.0.write("kernel.ld", script);
         project.run(&format!(
@@ -31,7 +31,7 @@ fn a_randomised_base_is_undone_from_either_symbol() {
             });
             project.run("runahead merge kernel.data -o kernel.rec");
             assert_eq!(project.text("kernel.data --binary vmlinux --kernel"), expected);
-            assert_eq!(project.text("kernel.rec --binary vmlinux --add-copies=0"), expected);
+            assert_eq!(project.text("kernel.rec --binary vmlinux --corrections=0"), expected);
         }
         project
             .shell("runahead gen kernel.data --binary /bin/sh --kernel")
@@ -52,7 +52,7 @@ fn a_module_is_mapped_by_section() {
         );
         project.run(&format!("{CLANG} {target} -c info.c main.c work.c; ld.lld-@ -r info.o main.o work.o -o my-driver.ko"));
         // The same code as the kernel would place it, and with the calls filled in.
-        project.0.write("module.ld", "SECTIONS { . = 0x10000; .text : { *(.text) *(.text.*) } }");
+        project.0.write("module.ld", "SECTIONS { .text 0x10000 : { *(.text) *(.text.*) } }");
         project.run("ld.lld-@ -T module.ld my-driver.ko -o linked");
         project.simulate("linked");
         for path in ["/lib/modules/6.1/my-driver.ko.xz", "[my_driver]"] {

@@ -7,7 +7,7 @@ fn with_library() -> Project {
     let project = Project::new();
     project.run("clang-@ -O2 -g -fdebug-info-for-profiling -shared -fPIC work.c -o libwork.so");
     project
-        .run("clang-@ -O2 -g -fdebug-info-for-profiling main.c libwork.so -Wl,-rpath,$PWD -o app");
+        .run("clang-@ -O0 -g -fdebug-info-for-profiling main.c libwork.so -Wl,-rpath,$PWD -o app");
     project
 }
 
