@@ -5,6 +5,7 @@
 llvm_version=22
 target=${CARGO_TARGET_DIR:-target}
 linters=$target/linters
+page=crates/report/page
 
 # rustup's folder is on PATH only in shells started after it was installed.
 PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin

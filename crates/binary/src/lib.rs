@@ -19,6 +19,7 @@
 mod code;
 mod contextual;
 mod debug_files;
+mod disassembly;
 mod dwarf;
 mod elf;
 mod error;
@@ -35,6 +36,7 @@ use std::sync::{Arc, OnceLock};
 
 pub use code::{Code, Flow, Instruction};
 pub use debug_files::DebugFiles;
+pub use disassembly::Disassembler;
 pub use dwarf::{
     DebugInfo, FileId, Frame, Function, Position, Scope, SourceFile, SourceLocation, SourceMap,
 };

@@ -5,6 +5,9 @@ use std::path::{Path, PathBuf};
 use runahead_binary::{Binary, Likeness, Storage};
 use runahead_recording::{Identity, Module, ModuleId, Modules};
 
+/// The most missing files that a note names.
+const MAX_NAMED: usize = 3;
+
 /// Why a file that the user named cannot be used.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -74,9 +77,19 @@ impl<'s> Binaries<'s> {
         self.files[id.0 as usize].as_ref()
     }
 
-    /// The modules whose files are gone or have been rebuilt.
-    pub fn missing(&self) -> impl Iterator<Item = &'s Module> {
-        let absent = self.modules.iter().filter(|&(id, _)| self.get(id).is_none());
-        absent.map(|(_, module)| module).filter(|module| module.is_file())
+    /// Which files are gone or have been rebuilt, and how to supply them.
+    pub fn lack(&self) -> Option<String> {
+        let absent = self.modules.iter().filter(|&(id, m)| self.get(id).is_none() && m.is_file());
+        let absent: Vec<_> = absent.map(|(_, module)| module.to_string()).collect();
+        let (named, rest) = absent.split_at(absent.len().min(MAX_NAMED));
+        let others =
+            if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+        (!absent.is_empty()).then(|| {
+            format!(
+                "Addresses stand in for names in what is gone or rebuilt: {}{others}; name a copy \
+                 with --binary.",
+                named.join(", ")
+            )
+        })
     }
 }

@@ -1,42 +1,37 @@
 //! Weights by call stack, where a stack is a list of functions rather than of addresses.
 
-use std::rc::Rc;
+use std::hash::Hash;
 
-use runahead_binary::{LinkedAddress, Span};
-use runahead_recording::{FileOffset, Location, Range, Recording};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{FunctionId, Names};
-
-/// Stands in for decoding, in stubs and where a module's file is missing.
-const USUAL_INSTRUCTION_BYTES: u64 = 4;
-
-/// What to add up.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Weight {
-    /// Nanoseconds of CPU time, where threads were stopped.
-    Time,
-    /// Executed instructions, in the recording's own scale.
-    Instructions,
-}
+use crate::{FunctionId, Weights};
 
 /// An index into [`CallTree`]. A parent's is below its children's.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize)]
 pub struct NodeId(pub u32);
 
 /// One call stack.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub struct Node {
     /// The stack of the caller, and the function that it calls. The two roots have none.
     pub call: Option<(NodeId, FunctionId)>,
-    /// The weight of the function's own code.
-    pub weight: u64,
+    /// Whether the compiler inlined every such call.
+    pub inlined: bool,
+    /// The weights of the function's own code, in the subject and in the baseline.
+    pub own: [Weights; 2],
 }
 
-/// Every stack of a recording, with inlined calls as frames of their own.
+/// Every stack of a report, with inlined calls as frames of their own.
+#[derive(Debug)]
 pub struct CallTree {
     nodes: Vec<Node>,
     children: FxHashMap<(NodeId, FunctionId), NodeId>,
+}
+
+impl Default for CallTree {
+    fn default() -> Self {
+        Self { nodes: vec![Node::default(); 2], children: FxHashMap::default() }
+    }
 }
 
 impl CallTree {
@@ -44,77 +39,87 @@ impl CallTree {
     pub const ROOT: NodeId = NodeId(0);
     /// Above those that do not.
     pub const TRUNCATED: NodeId = NodeId(1);
-
-    /// Adds up `weight`.
-    pub fn new(recording: &Recording, names: &mut Names, weight: Weight) -> Self {
-        let roots = vec![Node { call: None, weight: 0 }; 2];
-        let mut tree = Self { nodes: roots, children: FxHashMap::default() };
-        let mut by_context = vec![Self::ROOT, Self::TRUNCATED];
-        for (_, parent, frame) in recording.contexts.iter() {
-            // The return address may be in the next line, inlined call or function.
-            let offset = FileOffset(frame.after_call.offset.0.saturating_sub(1));
-            let caller = names.at(Location { offset, ..frame.after_call });
-            by_context.push(tree.add(by_context[parent.0 as usize], &caller, 0));
-        }
-        match weight {
-            Weight::Time => {
-                for (context, location, time) in recording.time.iter() {
-                    tree.add(by_context[context.0 as usize], &names.at(location), time);
-                }
-            }
-            Weight::Instructions => {
-                let mut by_range = FxHashMap::default();
-                for (context, range, count) in recording.ranges.iter() {
-                    let parts = by_range.entry(range).or_insert_with(|| parts_of(range, names));
-                    for (functions, instructions) in parts.iter() {
-                        let weight = count.saturating_mul(*instructions);
-                        tree.add(by_context[context.0 as usize], functions, weight);
-                    }
-                }
-            }
-        }
-        tree
-    }
+    /// What [`Self::TRUNCATED`] is called.
+    pub(crate) const TRUNCATED_NAME: &str = "[truncated]";
 
     /// Every node, by id.
     pub fn nodes(&self) -> &[Node] {
         &self.nodes
     }
 
-    fn add(&mut self, mut id: NodeId, functions: &[FunctionId], weight: u64) -> NodeId {
-        for &function in functions {
-            id = *self.children.entry((id, function)).or_insert_with_key(|&call| {
-                self.nodes.push(Node { call: Some(call), weight: 0 });
-                NodeId(self.nodes.len() as u32 - 1)
-            });
-        }
-        let node = &mut self.nodes[id.0 as usize];
-        node.weight = node.weight.saturating_add(weight);
+    pub(crate) fn child(&mut self, parent: NodeId, function: FunctionId, inlined: bool) -> NodeId {
+        let id = *self.children.entry((parent, function)).or_insert_with_key(|&call| {
+            self.nodes.push(Node { call: Some(call), inlined, ..Node::default() });
+            NodeId(self.nodes.len() as u32 - 1)
+        });
+        self.nodes[id.0 as usize].inlined &= inlined;
         id
+    }
+
+    pub(crate) fn add(&mut self, id: NodeId, side: usize, weights: Weights) {
+        self.nodes[id.0 as usize].own[side] += weights;
+    }
+
+    /// The node, then its callers out to a root.
+    pub(crate) fn outwards(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
+        std::iter::successors(Some(id), |&id| self[id].call.map(|(parent, _)| parent))
+    }
+
+    pub(crate) fn function(&self, id: NodeId) -> Option<FunctionId> {
+        self[id].call.map(|(_, function)| function)
     }
 }
 
-/// The runs of instructions in `range` that share their functions, each with its length.
-fn parts_of(range: Range, names: &mut Names) -> Vec<(Rc<[FunctionId]>, u64)> {
-    let Range { module, first, last } = range;
-    let bytes = last.0.saturating_sub(first.0);
-    let mut parts: Vec<(Rc<[FunctionId]>, u64)> = Vec::new();
-    if let Some(binary) = names.binaries().get(module)
-        && let Some(start) = binary.layout().address_of(first)
-    {
-        let end = LinkedAddress(start.0.saturating_add(bytes).saturating_add(1));
-        for instruction in binary.code().within(Span { start, end }) {
-            let offset = FileOffset(first.0 + (instruction.address.0 - start.0));
-            let functions = names.at(Location { module, offset });
-            match parts.last_mut() {
-                Some(part) if part.0 == functions => part.1 += 1,
-                _ => parts.push((functions, 1)),
+impl std::ops::Index<NodeId> for CallTree {
+    type Output = Node;
+
+    fn index(&self, id: NodeId) -> &Node {
+        &self.nodes[id.0 as usize]
+    }
+}
+
+/// For each node of a forest, given as its parent and key, whether no ancestor has the same key.
+/// Adding up only those nodes counts recursion once. Roots are `None`, and are never outermost.
+pub(crate) fn outermost<K: Copy + Eq + Hash>(nodes: &[Option<(usize, K)>]) -> Vec<bool> {
+    let mut first_child = vec![None; nodes.len()];
+    let mut next_sibling = vec![None; nodes.len()];
+    for (index, node) in nodes.iter().enumerate() {
+        if let Some((parent, _)) = node {
+            next_sibling[index] = first_child[*parent].replace(index);
+        }
+    }
+    let (mut result, mut open) = (vec![false; nodes.len()], FxHashSet::default());
+    let mut path: Vec<_> = (0..nodes.len()).filter(|&index| nodes[index].is_none()).collect();
+    while let Some(&index) = path.last() {
+        if let Some(child) = first_child[index] {
+            first_child[index] = next_sibling[child];
+            result[child] = nodes[child].is_some_and(|(_, key)| open.insert(key));
+            path.push(child);
+        } else {
+            path.pop();
+            if let Some((_, key)) = nodes[index].filter(|_| result[index]) {
+                open.remove(&key);
             }
         }
     }
-    if parts.is_empty() {
-        let functions = names.at(Location { module, offset: first });
-        parts.push((functions, 1 + bytes / USUAL_INSTRUCTION_BYTES));
+    result
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn outermost_agrees_with_a_walk_up_from_each_node() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..200 {
+            let mut nodes = vec![None, None];
+            for index in 2..40 {
+                nodes.push(Some((random.usize(index / 2..index), random.u8(..5))));
+            }
+            for (node, is_outermost) in nodes.iter().zip(super::outermost(&nodes)) {
+                let mut keys = std::iter::successors(*node, |node| nodes[node.0]).map(|n| n.1);
+                let expected = keys.next().is_some_and(|own| keys.all(|key| key != own));
+                assert_eq!(is_outermost, expected);
+            }
+        }
     }
-    parts
 }

@@ -70,6 +70,15 @@ pub fn read_recordings(paths: &[PathBuf]) -> Result<Recording> {
     Ok(sum)
 }
 
+/// What to call the sum of some files, without telling where they lie.
+pub fn title(paths: &[PathBuf]) -> String {
+    let first = paths[0].file_name().unwrap_or_default().to_string_lossy();
+    match paths.len() - 1 {
+        0 => first.into(),
+        others => format!("{first} and {others} more"),
+    }
+}
+
 /// Fails if writing `output` would destroy one of the files that it is made from.
 pub fn refuse_to_replace<'a>(
     output: &Path,

@@ -12,6 +12,7 @@ mod pauses;
 mod perf;
 mod production;
 mod profiles;
+mod report;
 mod speedup;
 mod stacks;
 mod stale;
@@ -51,6 +52,8 @@ pub enum Section {
     Pauses,
     /// Complete and right call stacks, beside perf and framehop
     Stacks,
+    /// Making and opening reports of large and small recordings, beside pprof
+    Report,
     /// Converting, merging, comparing and showing 5 MB sample profiles, beside llvm-profdata
     ProfilesSmall,
     /// The same at 50 MB
@@ -91,6 +94,7 @@ impl Section {
             Self::Threads => threads::run(bench),
             Self::Pauses => pauses::run(bench),
             Self::Stacks => stacks::run(bench),
+            Self::Report => report::run(bench),
             Self::ProfilesSmall => profiles::run(bench, profiles::Size::Small),
             Self::ProfilesMedium => profiles::run(bench, profiles::Size::Medium),
             Self::ProfilesLarge => profiles::run(bench, profiles::Size::Large),

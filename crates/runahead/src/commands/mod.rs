@@ -12,6 +12,7 @@ mod optimize;
 mod overlap;
 mod probes;
 pub mod record;
+mod report;
 mod show;
 
 use std::process::ExitCode;
@@ -34,6 +35,8 @@ pub enum Command {
     Record(record::Args),
     /// Turn recordings into the profile that a compiler reads
     Gen(Box<generate::Args>),
+    /// Show where a program goes, in the terminal or as a web page
+    Report(report::Args),
     /// Write a recording in another tool's format
     Export(export::Args),
     /// Print a binary's pseudo-probes
@@ -68,6 +71,7 @@ impl Command {
                 crate::allocator::release_memory_at_once();
                 generate::run(*args)?;
             }
+            Self::Report(args) => report::run(args)?,
             Self::Export(args) => export::run(args)?,
             Self::Probes(args) => probes::run(args)?,
             Self::Show(args) => show::run(args)?,

@@ -12,5 +12,6 @@ mod layers;
 mod optimize;
 mod perf;
 mod profiles;
+mod report;
 mod stacks;
 mod usage;

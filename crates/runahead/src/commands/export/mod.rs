@@ -1,8 +1,8 @@
 //! `runahead export`, with a module for each format.
 
-mod folded;
 mod perf_script;
 mod ranges;
+mod stacks;
 
 use std::path::PathBuf;
 
@@ -23,7 +23,7 @@ pub struct Args {
     binary: Option<PathBuf>,
     /// What `folded` counts [default: time]
     #[arg(long)]
-    weight: Option<folded::Weight>,
+    weight: Option<stacks::Weight>,
     /// Where to write; `-` is standard output
     #[arg(short, long, default_value = "-", value_name = "FILE")]
     output: PathBuf,
@@ -37,6 +37,10 @@ enum Format {
     PerfScript,
     /// `outer;…;leaf COUNT` for each call stack of every file, for flame graphs
     Folded,
+    /// Time and instructions by stack and line, for `pprof`
+    Pprof,
+    /// Time and instructions by stack, for the Firefox Profiler
+    Firefox,
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -49,6 +53,8 @@ pub fn run(args: Args) -> Result<()> {
     match args.format {
         Format::Ranges => ranges::write(&recording, &args),
         Format::PerfScript => perf_script::write(&recording, &args),
-        Format::Folded => folded::write(&recording, &args),
+        Format::Folded => stacks::folded(&recording, &args),
+        Format::Pprof => stacks::pprof(&recording, &args),
+        Format::Firefox => stacks::firefox(&recording, &args),
     }
 }
