@@ -9,7 +9,7 @@ use crate::functions::printable;
 use crate::sources::Origin;
 use crate::totals::Context;
 use crate::write::numbers::percent;
-use crate::{CallTree, FunctionId, Measure, NodeId, Sources, Weights};
+use crate::{FunctionId, Measure, NodeId, Report, Sources, Weights};
 
 /// The lines shown before and after one that has a count.
 const MARGIN: u32 = 3;
@@ -27,7 +27,7 @@ pub(crate) trait Annotate: Sync {
         &self,
         function: FunctionId,
         contexts: &[NodeId],
-        tree: &CallTree,
+        report: &Report,
         sources: &Sources,
     ) -> Panes;
 }

@@ -40,8 +40,9 @@ impl Quality {
 
         if time > 0.0 {
             headline.push(format!("{} of CPU time", duration(time)));
-            let wall = duration(total(Counter::WALL_NANOSECONDS) as f64);
-            fact("CPU time", duration(time), format!("in {wall} of recording"));
+            let wall = statistics.get(Counter::WALL_NANOSECONDS).filter(|&wall| wall > 0);
+            let detail = wall.map(|wall| format!("in {} of recording", duration(wall as f64)));
+            fact("CPU time", duration(time), detail.unwrap_or_default());
         }
         if bursts > 0 {
             headline.push(format!("{} bursts", compact(bursts)));
@@ -50,6 +51,11 @@ impl Quality {
             let traced = traced.map(|count| format!("{} instructions and ", compact(count)));
             let detail = format!("with {}{branches} taken branches", traced.unwrap_or_default());
             fact("Bursts", compact(bursts), detail);
+        }
+        let perf_samples = total(Counter::PERF_SAMPLES);
+        if perf_samples > 0 {
+            headline.push(format!("{} samples from perf", compact(perf_samples)));
+            fact("Samples", compact(perf_samples), "read from perf".into());
         }
         if let Some(stopped) = statistics.get(Counter::STOPPED_NANOSECONDS).filter(|_| time > 0.0) {
             let [median, longest] = [0.5, 1.0]

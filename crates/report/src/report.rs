@@ -90,7 +90,7 @@ impl Report<'_> {
         sources: &Sources,
     ) -> Listing {
         let nodes: Vec<_> = contexts.iter().map(|context| context.node).collect();
-        let panes = self.inputs[side].annotator.annotate(function, &nodes, &self.tree, sources);
+        let panes = self.inputs[side].annotator.annotate(function, &nodes, self, sources);
         Listing { contexts, panes }
     }
 }

@@ -79,6 +79,7 @@ pub struct Code<'s> {
     pieces: SpanMap<Piece<'s>>,
     sweep: Sweep,
     target: Target,
+    pub(crate) is_x86: bool,
 }
 
 impl<'s> Code<'s> {
@@ -110,7 +111,12 @@ impl<'s> Code<'s> {
                 start = end;
             }
         }
-        Ok(Self { pieces: SpanMap::new(pieces), sweep, target })
+        Ok(Self {
+            pieces: SpanMap::new(pieces),
+            sweep,
+            target,
+            is_x86: elf.file.architecture() == Architecture::X86_64,
+        })
     }
 
     #[inline]

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use crate::listing::{Annotate, Counts, Line, Note, Panes, plain_rows, source_rows};
 use crate::sources::Origin;
 use crate::weights::add;
-use crate::{CallTree, FunctionId, Measure, NodeId, Sources, Weights};
+use crate::{FunctionId, Measure, NodeId, Report, Sources, Weights};
 
 /// A place in a function, as a profile names it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -94,7 +94,7 @@ impl Annotate for Annotator {
         &self,
         function: FunctionId,
         contexts: &[NodeId],
-        _: &CallTree,
+        _: &Report,
         sources: &Sources,
     ) -> Panes {
         let Some(marks) = self.marks.get(&function) else { return Panes::default() };

@@ -5,17 +5,36 @@ use std::collections::BTreeMap;
 use runahead_binary::{Binary, Disassembler, Flow, Instruction, Span};
 
 use super::{branch_note, loop_note};
-use crate::Binaries;
 use crate::functions::file_name;
 use crate::listing::{Counts, Note, NoteKind, Row, Views, take_counts};
 use crate::recording::code::Code;
 use crate::recording::flow::Step;
+use crate::weights::add;
 use crate::write::numbers::percent;
+use crate::{Binaries, FunctionId};
 
 /// The longest stretch of code that was not seen to run and is still shown.
 const MAX_GAP_BYTES: u64 = 48;
+/// A small function may be inlined into thousands of others.
+const MAX_HOSTS: usize = 4;
 
-pub(super) fn count(code: &Code, steps: &[(usize, &Step)]) -> BTreeMap<usize, Counts> {
+/// The functions whose copies of the code are shown, and how many more there are.
+pub(super) fn hottest_hosts(code: &Code, steps: &[(usize, &Step)]) -> (Vec<FunctionId>, usize) {
+    let mut runs = BTreeMap::new();
+    for &(index, step) in steps {
+        add(runs.entry(code.scope(index).host).or_default(), step.runs);
+    }
+    let mut hosts: Vec<_> = runs.keys().copied().collect();
+    hosts.sort_by_key(|host| std::cmp::Reverse(runs[host]));
+    let others = hosts.split_off(hosts.len().min(MAX_HOSTS));
+    (hosts, others.len())
+}
+
+pub(super) fn count(
+    code: &Code,
+    steps: &[(usize, &Step)],
+    hosts: &[FunctionId],
+) -> BTreeMap<usize, Counts> {
     let counts = |index: usize, step: &Step| {
         let mut notes: Vec<_> = step.loops.iter().map(|&(_, trips)| loop_note(trips)).collect();
         match code.entries[index].flow() {
@@ -30,7 +49,8 @@ pub(super) fn count(code: &Code, steps: &[(usize, &Step)]) -> BTreeMap<usize, Co
         notes.extend(Note::calls(step.callees.clone()));
         Counts { runs: step.runs, own: step.own, total: step.total, notes }
     };
-    steps.iter().map(|&(index, step)| (index, counts(index, step))).collect()
+    let shown = steps.iter().filter(|step| hosts.contains(&code.scope(step.0).host));
+    shown.map(|&(index, step)| (index, counts(index, step))).collect()
 }
 
 fn taken_note(taken: u64, not_taken: u64) -> Option<Note> {
@@ -43,13 +63,18 @@ fn taken_note(taken: u64, not_taken: u64) -> Option<Note> {
     Some(Note(kind, text + " taken", None))
 }
 
-pub(super) fn rows(code: &Code, binaries: &Binaries, mut views: Views<usize>) -> Vec<Row> {
+pub(super) fn rows(
+    code: &Code,
+    binaries: &Binaries,
+    heading: impl Fn(FunctionId) -> Option<String>,
+    mut views: Views<usize>,
+) -> Vec<Row> {
     let (mut rows, mut disassembler) = (Vec::new(), Disassembler::default());
     let mut row = |binary: &Binary, instruction: Instruction, counts| {
         let text = disassembler.text(binary.code(), instruction);
         Row::Text(format!("{:x}", instruction.address.0), text, counts)
     };
-    let (mut last, mut last_line) = (None::<(usize, Instruction)>, None);
+    let (mut last, mut last_host, mut last_line) = (None::<(usize, Instruction)>, None, None);
     for index in views[0].keys().copied().collect::<Vec<_>>() {
         let (entry, binary) = (&code.entries[index], binaries.get(code.locations[index].module));
         let (Some(instruction), Some(binary)) = (entry.decoded, binary) else { continue };
@@ -61,6 +86,11 @@ pub(super) fn rows(code: &Code, binaries: &Binaries, mut views: Views<usize>) ->
                 true => rows.extend(binary.code().within(gap).map(|i| row(binary, i, Vec::new()))),
                 false => rows.push(Row::Gap),
             }
+        }
+        let host = code.scope(index).host;
+        if last_host.replace(host) != Some(host) {
+            rows.extend(heading(host).map(Row::Heading));
+            last_line = None;
         }
         if let Some(line) = entry.place.line.filter(|line| line.number != 0)
             && last_line.replace(line) != Some(line)

@@ -9,9 +9,9 @@ use rustc_hash::FxHashMap;
 
 use super::code::Code;
 use super::flow::{Event, Step, Steps, Trips};
-use crate::listing::{Annotate, Note, NoteKind, Panes, shares, source_rows};
+use crate::listing::{Annotate, Note, NoteKind, Panes, Row, shares, source_rows};
 use crate::write::numbers::{compact, percent};
-use crate::{Binaries, CallTree, FunctionId, NodeId, Sources};
+use crate::{Binaries, FunctionId, NodeId, Report, Sources};
 
 /// The most ways of one branch that are named.
 const MAX_WAYS: usize = 4;
@@ -67,12 +67,12 @@ impl Annotate for Annotator<'_, '_> {
         &self,
         function: FunctionId,
         contexts: &[NodeId],
-        tree: &CallTree,
+        report: &Report,
         sources: &Sources,
     ) -> Panes {
-        let code = &self.code;
+        let (code, tree) = (&self.code, &report.tree);
         let host = |index: &u32| code.scope(*index as usize).host;
-        let (mut by_line, mut by_entry) = (Vec::new(), Vec::new());
+        let (mut by_line, mut by_entry, mut shown) = (Vec::new(), Vec::new(), None);
         for context in [None].into_iter().chain(contexts.iter().copied().map(Some)) {
             let stretches = self.entries_of(function).chunk_by(|a, b| host(a) == host(b));
             let hosts: Vec<_> = stretches
@@ -85,12 +85,18 @@ impl Annotate for Annotator<'_, '_> {
                 })
                 .collect();
             by_line.push(lines::count(code, function, &steps));
-            by_entry.push(instructions::count(code, &steps));
+            let shown = shown.get_or_insert_with(|| instructions::hottest_hosts(code, &steps));
+            by_entry.push(instructions::count(code, &steps, &shown.0));
         }
-        Panes {
-            source: source_rows(by_line, |file| &code.places.files[file as usize], sources),
-            code: instructions::rows(code, self.binaries, by_entry),
+        let heading = |host| {
+            (host != function).then(|| format!("inlined in {}", report.functions[host].name))
+        };
+        let mut rows = instructions::rows(code, self.binaries, heading, by_entry);
+        if let Some((_, others @ 1..)) = shown {
+            rows.push(Row::Heading(format!("and in {others} more functions")));
         }
+        let source = source_rows(by_line, |file| &code.places.files[file as usize], sources);
+        Panes { source, code: rows }
     }
 }
 
