@@ -16,7 +16,7 @@ pub enum Ingredient {
     Probes,
     /// `-O3` in place of `-O2`.
     O3,
-    /// Blocks placed by the ext-TSP model, with cold ones moved out of their functions.
+    /// Cold blocks moved out of their functions, and functions aligned to cache lines.
     Layout,
     /// The linked binary laid out again from a second recording.
     Bolt,
