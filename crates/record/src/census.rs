@@ -4,27 +4,22 @@
 
 use std::time::{Duration, Instant};
 
-use runahead_tracer::Thread;
-use runahead_tracer::procfs::{self, Schedule};
+use runahead_tracer::procfs::{self, Schedule, Stat};
 use runahead_tracer::scheduling::thread_cpu_time;
+use runahead_tracer::{Fragility, Sibling, Target, Thread};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Scope;
 
 /// A fork often asks to be traced, or starts a set-user-id program, within this time.
 const FORK_GRACE: Duration = Duration::from_millis(30);
+/// A runnable thread that is younger may not have made its first call yet.
+const YOUTH: Duration = Duration::from_millis(200);
 /// A thread that has not run for this long is not looked at by ticks.
 const IDLE: Duration = Duration::from_millis(500);
 /// A tick looks at this many threads, or at up to `MAX_PROBES` until one is runnable.
 const PROBES: usize = 4;
 const MAX_PROBES: usize = 32;
-
-/// The thread to sample now.
-pub struct Pick {
-    pub thread: Thread,
-    /// Its children. One that appears later may be about to trace it.
-    pub children: Vec<u32>,
-}
 
 /// What the threads are doing at one moment. The figures are estimates.
 #[derive(Default)]
@@ -32,7 +27,7 @@ pub struct Moment {
     pub runnable: f64,
     /// How many CPUs they use.
     pub on_cpu: f64,
-    pub pick: Option<Pick>,
+    pub pick: Option<Target>,
 }
 
 struct Member {
@@ -43,6 +38,9 @@ struct Member {
     last_ran: Instant,
     children: Vec<u32>,
     last_fork: Option<Instant>,
+    /// The worst call that it was seen in, and when that was last looked for.
+    fragility: Fragility,
+    examined: Option<Instant>,
 }
 
 #[derive(Default)]
@@ -80,7 +78,7 @@ impl Census {
         let start = thread_cpu_time();
         self.roots.retain(|&process, start| {
             Thread::leader(process).stat().is_some_and(|stat| {
-                stat.start == *start && !(stat.is_zombie() && procfs::threads(process).count() == 1)
+                stat.start == *start && !(stat.is_zombie() && stat.threads == 1)
             })
         });
         let mut old = std::mem::take(&mut self.members);
@@ -92,7 +90,7 @@ impl Census {
         let follows = self.scope.is_none();
         while let Some(process) = processes.pop() {
             for thread in procfs::threads(process) {
-                let member = Member::update(old.remove(&thread), thread, now);
+                let member = Member::update(old.remove(&thread), thread);
                 for &child in member.children.iter().filter(|&&child| follows && seen.insert(child))
                 {
                     // As a root, it stays known when its parent ends.
@@ -118,19 +116,18 @@ impl Census {
             let thread = self.active[probes];
             probes += 1;
             let member = &self.members[&thread];
-            let stat = thread.stat().filter(|stat| stat.is_runnable());
-            if stat.is_none() && !busy.contains(&thread) {
-                continue;
-            }
+            let is_busy = busy.contains(&thread);
+            let wants_cpu = |stat: &Stat| stat.is_runnable() || is_busy && stat.is_held();
+            let Some(stat) = thread.stat().filter(wants_cpu) else { continue };
             moment.runnable += 1.0;
             moment.on_cpu += member.share;
-            let is_young_fork = stat.is_some_and(|stat| stat.is_fork())
+            let is_young_fork = stat.is_fork()
                 && thread.id == thread.process
-                && member.first_seen.elapsed() < FORK_GRACE;
-            if !is_young_fork && !busy.contains(&thread) {
+                && (member.first_seen.elapsed() < FORK_GRACE || is_newborn(thread));
+            if !is_young_fork && !is_busy {
                 candidates += member.share;
                 if self.random.f64() * candidates <= member.share {
-                    chosen = Some(thread);
+                    chosen = Some((thread, stat));
                 }
             }
         }
@@ -138,18 +135,44 @@ impl Census {
         Moment {
             runnable: moment.runnable * scale,
             on_cpu: moment.on_cpu * scale,
-            pick: chosen.and_then(|thread| {
-                let member = self.members.get_mut(&thread)?;
-                member.list_children(thread, Instant::now());
-                let has_young_child = member.last_fork.is_some_and(|at| at.elapsed() < FORK_GRACE);
-                (!has_young_child).then(|| Pick { thread, children: member.children.clone() })
-            }),
+            pick: chosen.and_then(|(thread, stat)| self.target(thread, stat)),
         }
+    }
+
+    fn target(&mut self, thread: Thread, stat: Stat) -> Option<Target> {
+        let member = self.members.get_mut(&thread)?;
+        member.list_children(thread, Instant::now());
+        let youngest_child = member.children.last().copied();
+        let is_recent = member.last_fork.is_some_and(|at| at.elapsed() < FORK_GRACE);
+        if youngest_child.is_some_and(|child| is_recent || is_newborn(Thread::leader(child))) {
+            return None;
+        }
+        // Signals for a process are addressed to its first thread, and a child's to its parent.
+        let is_addressee = thread.id == thread.process || youngest_child.is_some();
+        let mut siblings = Vec::new();
+        if is_addressee && stat.threads > 1 {
+            for other in procfs::threads(thread.process).filter(|&other| other != thread) {
+                let member =
+                    self.members.entry(other).or_insert_with(|| Member::update(None, other));
+                // Tracing it would put its children's signals at risk, to save it from rarer ones.
+                if member.children.is_empty() || youngest_child.is_some() {
+                    siblings.extend(member.as_sibling(other));
+                }
+            }
+        }
+        Some(Target { thread, youngest_child, siblings })
     }
 }
 
+/// Whether it is still waiting for its first CPU time, which on a busy machine outlasts any grace.
+fn is_newborn(thread: Thread) -> bool {
+    let has_hardly_run = |schedule: Schedule| schedule.running < Duration::from_millis(2);
+    thread.schedule().is_some_and(has_hardly_run) && thread.is_runnable()
+}
+
 impl Member {
-    fn update(old: Option<Self>, thread: Thread, now: Instant) -> Self {
+    fn update(old: Option<Self>, thread: Thread) -> Self {
+        let (schedule, now) = (thread.schedule(), Instant::now());
         let mut member = old.unwrap_or(Self {
             schedule: None,
             share: 1.0,
@@ -157,8 +180,9 @@ impl Member {
             last_ran: now,
             children: Vec::new(),
             last_fork: None,
+            fragility: Fragility::None,
+            examined: None,
         });
-        let schedule = thread.schedule();
         let before = std::mem::replace(&mut member.schedule, schedule);
         // A thread that has not run has started nothing either.
         if schedule.is_none() || schedule != before {
@@ -173,6 +197,26 @@ impl Member {
             member.share = (member.share * MEMORY + running) / (MEMORY + running + waiting);
         }
         member
+    }
+
+    /// What its guard must know, if it needs one.
+    fn as_sibling(&mut self, thread: Thread) -> Option<Sibling> {
+        let is_young = self.first_seen.elapsed() < YOUTH;
+        let has_run = self.examined.is_none_or(|examined| examined <= self.last_ran);
+        let may_be_starting = is_young && self.fragility == Fragility::None && thread.is_runnable();
+        if self.fragility < Fragility::Timed && (has_run || is_young) {
+            self.examined = Some(Instant::now());
+            self.fragility = self.fragility.max(Fragility::of(thread));
+        }
+        let fragility =
+            self.fragility.max(if may_be_starting { Fragility::Fails } else { Fragility::None });
+        let has_deadline = fragility >= Fragility::Timed && !thread.is_runnable();
+        let asleep = has_deadline.then(|| thread.schedule()).flatten().map(|schedule| {
+            let since =
+                if Some(schedule) == self.schedule { self.last_ran } else { Instant::now() };
+            (schedule.turns, since)
+        });
+        (fragility > Fragility::None).then_some(Sibling { thread, fragility, asleep })
     }
 
     fn list_children(&mut self, thread: Thread, now: Instant) {

@@ -81,6 +81,11 @@ impl Lanes {
         pool.workers.is_empty() || pool.workers.len() < limit && pool.shortages > pool.workers.len()
     }
 
+    pub fn are_idle(&self) -> bool {
+        let pool = self.pool();
+        pool.idle.len() == pool.workers.len()
+    }
+
     pub fn is_worker(&self, process: u32) -> bool {
         self.pool().workers.contains(&process)
     }

@@ -7,6 +7,7 @@
 
 mod census;
 mod code;
+mod job;
 mod lanes;
 mod pace;
 mod sample;
@@ -22,8 +23,9 @@ mod verify;
 use std::path::PathBuf;
 use std::process::Command;
 
+pub use job::shield;
 pub use runahead_engine::serve as serve_as_worker;
-pub use runahead_tracer::{Refusal, check_own_children, end_like};
+pub use runahead_tracer::{Refusal, check_own_children, close_inherited, end_like};
 pub use scope::{Scope, ScopeError};
 pub use session::{Ended, Session};
 pub use spool::{Added, Spool};

@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use runahead_engine::{CpuState, Limits};
 use runahead_recording::{Counter, Recording};
-use runahead_tracer::{Memory, Missed, Stopped, Stopper, scheduling};
+use runahead_tracer::{Memory, Missed, Stopped, Stopper, Target, scheduling};
 
-use crate::census::Pick;
 use crate::code::Images;
 use crate::lanes::{Lane, Lanes};
 use crate::space::Space;
@@ -22,7 +21,7 @@ pub struct Shared {
 }
 
 pub struct Order {
-    pub pick: Pick,
+    pub target: Target,
     /// The CPU time that the sample stands for.
     pub weight: Duration,
     /// How long to poll for the thread and for the worker before sleeping.
@@ -43,7 +42,6 @@ pub struct Report {
 pub enum Skip {
     Missed(Missed),
     NoLane,
-    YoungChild,
     CodeChanged,
     WorkerLost,
 }
@@ -54,7 +52,8 @@ impl Skip {
             Self::Missed(Missed::NotRunning) => "not in user code",
             Self::Missed(Missed::Refused(refusal)) => refusal.name(),
             Self::NoLane => "all workers busy",
-            Self::YoungChild => "starting a child",
+            Self::Missed(Missed::NewChild) => "starting a child",
+            Self::Missed(Missed::Busy) => "guarded for another sample",
             Self::CodeChanged => "code changed",
             Self::WorkerLost => "worker lost",
         }
@@ -75,12 +74,8 @@ impl From<runahead_engine::Error> for Skip {
 
 /// Call this on a new thread.
 pub fn take(shared: &Shared, order: &Order, report: &mut Report) -> Result<(), Skip> {
-    let Pick { thread, children } = &order.pick;
-    let stopped = shared.stopper.stop(*thread, order.spin).map_err(Skip::Missed)?;
-    if stopped.thread().children().last() != children.last() {
-        return Err(Skip::YoungChild);
-    }
-    let mut lane = shared.lanes.take(thread.process).ok_or(Skip::NoLane)?;
+    let stopped = shared.stopper.stop(&order.target, order.spin).map_err(Skip::Missed)?;
+    let mut lane = shared.lanes.take(order.target.thread.process).ok_or(Skip::NoLane)?;
     let worker = lane.engine.worker_id();
     scheduling::avoid_cpu_of_caller(worker);
     lane.engine.announce(order.spin);

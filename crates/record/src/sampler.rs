@@ -127,7 +127,7 @@ impl Sampler {
             let each = std::mem::take(&mut self.unsampled).max(0.0) / picks.len().max(1) as f64;
             for pick in picks {
                 self.start(Order {
-                    pick,
+                    target: pick,
                     weight: Duration::from_secs_f64(each),
                     spin: self.spin(),
                 });
@@ -137,18 +137,30 @@ impl Sampler {
         self.gap
     }
 
-    /// Waits until no thread is held.
+    /// Waits until no thread is traced.
     pub fn settle(&mut self) {
-        while !self.in_flight.is_empty() {
-            let outcome = self.outcomes.1.recv().expect("we hold a sender");
-            self.account(outcome);
-        }
+        self.settle_within(Duration::MAX);
+    }
+
+    /// Tells whether that was in time. A repair lasts as long as the call that it finishes.
+    pub fn settle_within(&mut self, patience: Duration) -> bool {
+        let start = Instant::now();
+        let is_settled = loop {
+            let is_settled = self.in_flight.is_empty() && self.shared.stopper.recall();
+            if is_settled || start.elapsed() > patience {
+                break is_settled;
+            }
+            if let Ok(outcome) = self.outcomes.1.recv_timeout(Duration::from_millis(2)) {
+                self.account(outcome);
+            }
+        };
         self.last_tick = Instant::now();
+        is_settled
     }
 
     /// What was recorded since the last call.
     pub fn take(&mut self) -> Recording {
-        self.settle();
+        while !(self.settle_within(Duration::from_secs(1)) || self.shared.lanes.are_idle()) {}
         let rest =
             self.shared.lanes.take_counts().into_iter().chain([std::mem::take(&mut self.own)]);
         let mut recording = self.total.take(rest);
@@ -164,7 +176,7 @@ impl Sampler {
 
     fn start(&mut self, order: Order) {
         let (shared, outcomes) = (Arc::clone(&self.shared), self.outcomes.0.clone());
-        let thread = order.pick.thread;
+        let thread = order.target.thread;
         let started = std::thread::Builder::new().spawn(move || {
             let mut report = Report::default();
             let sample =

@@ -4,9 +4,11 @@ use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
 use runahead_recording::Recording;
-use runahead_tracer::signals::{self, Signal, Signals};
-use runahead_tracer::{Launched, Refusal, Thread, check_access, check_own_children, scheduling};
+use runahead_tracer::{
+    Launched, Refusal, Thread, check_access, check_own_children, front, scheduling,
+};
 
+use crate::job::Job;
 use crate::sampler::Sampler;
 use crate::{Error, Options, Scope};
 
@@ -27,19 +29,16 @@ pub enum Ended {
 /// It takes over the signals that would end this process, so make it before any other thread.
 pub struct Session {
     sampler: Sampler,
-    command: Option<Launched>,
     next_tick: Instant,
-    /// The job was asked to stop with this signal; we do once the command has.
-    stop_request: Option<i32>,
-    signals: Signals,
+    job: Job,
 }
 
 impl Session {
     /// Starts a worker.
     pub fn new(options: Options) -> Result<Self, Error> {
-        let signals = Signals::take();
+        let job = Job::new();
         let sampler = Sampler::new(options)?;
-        Ok(Self { sampler, command: None, next_tick: Instant::now(), stop_request: None, signals })
+        Ok(Self { sampler, next_tick: Instant::now(), job })
     }
 
     /// Why threads cannot be made to stop themselves in user code, if so.
@@ -51,10 +50,10 @@ impl Session {
     pub fn launch(&mut self, command: Command) -> Result<(), Error> {
         let program = command.get_program().into();
         check_own_children()?;
-        let launched = Launched::start(command, &self.signals)
+        let launched = Launched::start(command, &self.job.signals)
             .map_err(|cause| Error::Start { program, cause })?;
         self.sampler.census.add(launched.id());
-        self.command = Some(launched);
+        self.job.command = Some(launched);
         Ok(())
     }
 
@@ -98,7 +97,7 @@ impl Session {
             if now >= self.next_tick {
                 self.adopt_orphans();
                 self.next_tick = now + self.sampler.tick();
-                if self.command.is_none() && self.sampler.census.is_empty() {
+                if self.job.command.is_none() && self.sampler.census.is_empty() {
                     return Ok(Ended::Processes);
                 }
             }
@@ -109,9 +108,14 @@ impl Session {
         }
     }
 
-    /// What was recorded since the last call. No thread is held or traced once this returns.
+    /// What was recorded since the last call. No thread is held once this returns.
     pub fn take(&mut self) -> Recording {
         self.sampler.take()
+    }
+
+    /// Whether dropping this will wait for a thread to finish a transfer that a stop cut short.
+    pub fn is_repairing(&mut self) -> bool {
+        !self.sampler.settle_within(Duration::from_millis(500))
     }
 
     /// Keeps what was taken but could not be saved, to be taken again with what follows.
@@ -135,38 +139,22 @@ impl Session {
     }
 
     fn listen(&mut self, patience: Duration) -> Result<Option<Ended>, Error> {
-        let signal = self.signals.next(patience);
-        if let Some(signal) = signal.filter(|signal| !signal.is_from_child()) {
-            self.relay(signal);
-            if !signal.is_stop() && self.command.is_none() {
-                return Ok(Some(Ended::Signal));
-            }
-        }
-        if self.command.as_ref().is_none_or(Launched::is_stopped)
-            && let Some(signal) = self.stop_request.take()
-        {
-            self.sampler.settle();
-            signals::suffer(signal);
-            self.sampler.settle();
-            self.command.iter().for_each(Launched::wake);
-        }
-        let status = self.command.as_ref().map(Launched::poll).transpose()?;
-        Ok(status.flatten().map(Ended::Command))
-    }
-
-    fn relay(&mut self, signal: Signal) {
-        if signal.is_stop() {
-            self.stop_request = Some(signal.number);
-        }
-        if let Some(command) = &mut self.command {
-            command.forward(signal);
-        }
+        let ended = self.job.listen(patience, || self.sampler.settle())?;
+        front::follow(|| self.sampler.settle());
+        Ok(ended)
     }
 
     fn adopt_orphans(&mut self) {
-        let Some(command) = &self.command else { return };
+        let Some(command) = &self.job.command else { return };
         for orphan in command.orphans(|child| self.sampler.shared().lanes.is_worker(child)) {
             self.sampler.census.add(orphan);
         }
+    }
+}
+
+impl Drop for Session {
+    /// A repair must not be cut short.
+    fn drop(&mut self) {
+        self.sampler.settle();
     }
 }

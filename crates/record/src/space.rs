@@ -36,7 +36,10 @@ impl CodeMap {
     pub fn is_current(&mut self, memory: &mut Memory) -> bool {
         // Generated code comes and goes, and is compared by its bytes.
         self.regions.retain(|(region, _)| region.inode != 0 || region.name == "[vdso]");
-        self.regions.iter().all(|(known, _)| memory.region_at(known.addresses.start) == Some(known))
+        self.regions.iter().all(|(known, image)| {
+            memory.region_at(known.addresses.start) == Some(known)
+                && !image.get().is_some_and(|image| image.is_overwritten())
+        })
     }
 }
 

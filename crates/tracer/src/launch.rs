@@ -2,8 +2,12 @@
 
 #![allow(unsafe_code)]
 
+use std::fs::{self, File};
 use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::Path;
 use std::process::{Command, ExitCode, ExitStatus};
 
 use rustix::process::{self, Pid, Resource, Rlimit, WaitId, WaitIdOptions, WaitOptions};
@@ -16,6 +20,8 @@ use crate::signals::{self, Signal, Signals};
 pub struct Launched {
     process: Pid,
     bystander: Bystander,
+    /// The children that we had before it, which an `exec` may have left us.
+    strangers: Vec<u32>,
 }
 
 impl Launched {
@@ -31,8 +37,13 @@ impl Launched {
                 Ok(())
             })
         };
+        let strangers = Thread::leader(std::process::id()).children();
         let bystander = Bystander::start()?;
-        Ok(Self { process: Pid::from_child(&command.spawn()?), bystander })
+        Ok(Self { process: Pid::from_child(&command.spawn()?), bystander, strangers })
+    }
+
+    pub(crate) fn of_fork(process: Pid) -> io::Result<Self> {
+        Ok(Self { process, bystander: Bystander::start()?, strangers: Vec::new() })
     }
 
     /// Its process id.
@@ -53,15 +64,16 @@ impl Launched {
 
     /// Sends it a signal that was meant for it and reached only us.
     pub fn forward(&mut self, signal: Signal) {
-        if !self.bystander.has_got(signal.number) && signal.sender != Some(self.id()) {
-            self.send(signal.number);
+        let is_for_group = self.bystander.has_got(signal.number);
+        if signal.sender != Some(self.id()) && (!is_for_group || self.leads_own_group()) {
+            self.send(signal.number, is_for_group);
         }
     }
 
     /// Continues it, unless that has been done.
     pub fn wake(&self) {
         if self.is_stopped() {
-            self.send(libc::SIGCONT);
+            self.send(libc::SIGCONT, self.leads_own_group());
         }
     }
 
@@ -69,7 +81,9 @@ impl Launched {
     pub fn orphans(&self, is_helper: impl Fn(u32) -> bool) -> Vec<u32> {
         let mut children = Thread::leader(std::process::id()).children();
         children.retain(|&child| {
-            let is_orphan = ![self.id(), self.bystander.id()].contains(&child) && !is_helper(child);
+            let is_orphan = ![self.id(), self.bystander.id()].contains(&child)
+                && !self.strangers.contains(&child)
+                && !is_helper(child);
             is_orphan
                 && Pid::from_raw(child as i32)
                     .is_some_and(|child| matches!(collect(child), Ok(None)))
@@ -77,9 +91,15 @@ impl Launched {
         children
     }
 
-    fn send(&self, signal: i32) {
+    /// `timeout` does, for one. Alone, it would have led ours.
+    fn leads_own_group(&self) -> bool {
+        process::getpgid(Some(self.process)) == Ok(self.process)
+    }
+
+    fn send(&self, signal: i32, to_its_group: bool) {
+        let id = self.process.as_raw_pid();
         // SAFETY: the id is that of our own child, which is not yet collected.
-        unsafe { libc::kill(self.process.as_raw_pid(), signal) };
+        unsafe { libc::kill(if to_its_group { -id } else { id }, signal) };
     }
 }
 
@@ -93,6 +113,29 @@ fn collect(child: Pid) -> io::Result<Option<ExitStatus>> {
     }
     let status = process::waitpid(Some(child), WaitOptions::empty())?;
     Ok(status.map(|(_, status)| ExitStatus::from_raw(status.as_raw())))
+}
+
+/// Lets go of the descriptors that were meant for the command, so that whoever is at their other
+/// ends notices when it closes them. Standard error stays, and so does any that is open on `kept`.
+pub fn close_inherited(kept: Option<&Path>) {
+    let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+    let kept = kept.and_then(identity);
+    let (Ok(null), Ok(entries)) =
+        (File::options().read(true).write(true).open("/dev/null"), fs::read_dir("/proc/self/fd"))
+    else {
+        return;
+    };
+    for entry in entries.flatten().filter(|entry| identity(&entry.path()) != kept) {
+        let number = entry.file_name().to_str().and_then(|name| name.parse().ok());
+        // SAFETY: all that we opened ourselves are closed on `exec`; the others stay open.
+        unsafe {
+            if let Some(number) = number.filter(|&number| number != libc::STDERR_FILENO)
+                && libc::fcntl(number, libc::F_GETFD) == 0
+            {
+                libc::dup2(null.as_raw_fd(), number);
+            }
+        }
+    }
 }
 
 /// Ends as a command did: by the same signal, or else with the code that this returns.

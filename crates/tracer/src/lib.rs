@@ -7,6 +7,7 @@
 
 mod bystander;
 mod clock_data;
+pub mod front;
 mod launch;
 mod maps;
 mod memory;
@@ -16,9 +17,9 @@ pub mod scheduling;
 pub mod signals;
 mod stop;
 
-pub use launch::{Launched, end_like};
+pub use launch::{Launched, close_inherited, end_like};
 pub use maps::Region;
 pub use memory::Memory;
 pub use procfs::Thread;
 pub use refusal::{Refusal, check_access, check_own_children};
-pub use stop::{Missed, Registers, Stopped, Stopper};
+pub use stop::{Fragility, Missed, Registers, Sibling, Stopped, Stopper, Target};

@@ -21,14 +21,23 @@ pub struct Thread {
 pub struct Stat {
     state: u8,
     flags: u32,
+    /// How many threads its process has.
+    pub threads: usize,
     /// When it started, in clock ticks since boot. This tells apart threads that had the same id.
     pub start: u64,
+    /// The size of its address space, in bytes.
+    pub size: u64,
 }
 
 impl Stat {
     /// It is on a CPU or waits for one.
     pub fn is_runnable(&self) -> bool {
         self.state == b'R'
+    }
+
+    /// A tracer holds it.
+    pub fn is_held(&self) -> bool {
+        self.state == b't'
     }
 
     /// It has ended, and waits for its parent.
@@ -90,7 +99,9 @@ impl Thread {
         Some(Stat {
             state: *fields.next()?.as_bytes().first()?,
             flags: fields.nth(5)?.parse().ok()?,
-            start: fields.nth(12)?.parse().ok()?,
+            threads: fields.nth(10)?.parse().ok()?,
+            start: fields.nth(1)?.parse().ok()?,
+            size: fields.next()?.parse().ok()?,
         })
     }
 
@@ -116,9 +127,52 @@ impl Thread {
         numbers(&read(self.path("children")).unwrap_or_default())
     }
 
-    /// The number of the system call that it is blocked in.
-    pub fn blocked_in(&self) -> Option<i64> {
-        numbers(&read(self.path("syscall"))?).first().copied()
+    /// The number and the arguments of the system call that it is blocked in.
+    pub(crate) fn blocked_in(&self) -> Option<(i64, [u64; 6])> {
+        let text = read(self.path("syscall"))?;
+        let mut words = text.to_str().ok()?.split_ascii_whitespace();
+        let number = words.next()?.parse().ok()?;
+        let hex = |word: &str| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok();
+        Some((number, words.take(6).map_while(hex).collect::<Vec<_>>().try_into().ok()?))
+    }
+
+    /// What one of its descriptors refers to.
+    pub(crate) fn file(&self, descriptor: u64) -> Option<fs::Metadata> {
+        self.path(&format!("fd/{}", descriptor as i32)).metadata().ok()
+    }
+
+    /// An entry of the auxiliary vector that its program was started with.
+    pub(crate) fn auxiliary(&self, key: u64) -> Option<u64> {
+        let vector = read(self.path("auxv"))?;
+        let mut entries = vector.as_chunks::<8>().0.as_chunks().0.iter();
+        entries
+            .find(|[name, _]| *name == key.to_le_bytes())
+            .map(|entry| u64::from_le_bytes(entry[1]))
+    }
+
+    pub(crate) fn is_32_bit(&self) -> bool {
+        let mut magic = [0; 5];
+        let file = File::open(self.path("exe")).and_then(|mut file| file.read_exact(&mut magic));
+        file.is_ok() && magic == *b"\x7fELF\x01"
+    }
+
+    /// It is on a CPU or waits for one.
+    pub fn is_runnable(&self) -> bool {
+        self.stat().is_some_and(|stat| stat.is_runnable())
+    }
+
+    pub(crate) fn is_alive(&self) -> bool {
+        self.stat().is_some_and(|stat| !stat.is_zombie())
+    }
+
+    /// Whether the kernel would have dropped `signal` at once, had the thread not been traced.
+    pub(crate) fn ignores(&self, signal: i32) -> bool {
+        let by_default =
+            matches!(signal, libc::SIGCHLD | libc::SIGCONT | libc::SIGURG | libc::SIGWINCH);
+        self.status().is_some_and(|status| {
+            status.has_signal("SigIgn", signal)
+                || by_default && !status.has_signal("SigCgt", signal)
+        })
     }
 }
 

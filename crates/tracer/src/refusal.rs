@@ -4,7 +4,7 @@ use std::io;
 
 use crate::bystander::Bystander;
 use crate::procfs::{self, Thread};
-use crate::stop::ptrace;
+use crate::stop::{self, Missed, ptrace};
 
 /// The reason that a process cannot be sampled.
 #[derive(Debug, thiserror::Error)]
@@ -50,11 +50,16 @@ pub enum Refusal {
 
 /// Tells whether `process` can be traced, without stopping it.
 pub fn check_access(process: u32) -> Result<(), Refusal> {
-    let is_alive = |thread: &Thread| thread.stat().is_some_and(|stat| !stat.is_zombie());
-    let thread = procfs::threads(process).find(is_alive).ok_or(Refusal::NoSuchProcess(process))?;
+    let thread =
+        procfs::threads(process).find(Thread::is_alive).ok_or(Refusal::NoSuchProcess(process))?;
+    if thread.is_32_bit() {
+        return Err(Refusal::Not64Bit(process));
+    }
     // The end of the tracing thread lets it go again.
-    let seized = std::thread::spawn(move || ptrace::seize(thread.id)).join();
-    seized.expect("seizing does not panic").map_err(|error| Refusal::explain(thread, error))
+    match std::thread::spawn(move || stop::seize(thread)).join().expect("seizing does not panic") {
+        Err(Missed::Refused(refusal)) => Err(refusal),
+        _ => Ok(()),
+    }
 }
 
 /// Tells whether a command that we start could be traced, by trying it on an idle child.
@@ -66,8 +71,7 @@ pub fn check_own_children() -> Result<(), Refusal> {
 impl Refusal {
     pub(crate) fn explain(thread: Thread, error: io::Error) -> Self {
         let process = thread.process;
-        let is_alive = thread.stat().is_some_and(|stat| !stat.is_zombie());
-        let Some(status) = thread.status().filter(|_| is_alive) else {
+        let Some(status) = thread.status().filter(|_| thread.is_alive()) else {
             return Self::NoSuchProcess(process);
         };
         let us = rustix::process::getuid().as_raw();

@@ -6,19 +6,16 @@ use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-/// Those that would end or stop us, and the one that tells of a child's end.
-const TAKEN: [i32; 10] = [
-    libc::SIGHUP,
-    libc::SIGINT,
-    libc::SIGQUIT,
-    libc::SIGTERM,
-    libc::SIGUSR1,
-    libc::SIGUSR2,
-    libc::SIGTSTP,
-    libc::SIGTTIN,
-    libc::SIGTTOU,
-    libc::SIGCHLD,
-];
+/// Those that others send to end, stop or tell a program, and the one that tells of a child's end.
+/// The real-time signals are taken too.
+#[rustfmt::skip]
+const TAKEN: [i32; 16] = {
+    use libc::*;
+    [
+        SIGHUP, SIGINT, SIGQUIT, SIGABRT, SIGUSR1, SIGUSR2, SIGALRM, SIGTERM, SIGVTALRM, SIGPROF,
+        SIGIO, SIGPWR, SIGTSTP, SIGTTIN, SIGTTOU, SIGCHLD,
+    ]
+};
 
 static WAS_SIGPIPE_IGNORED: AtomicBool = AtomicBool::new(false);
 
@@ -72,7 +69,8 @@ impl Signals {
         let is_sigchld_ignored = is_ignored(libc::SIGCHLD);
         // If it were ignored, the command's status would be lost.
         set_ignored(libc::SIGCHLD, false);
-        let taken = set_of(TAKEN.into_iter().filter(|&signal| !is_ignored(signal)));
+        let all = TAKEN.into_iter().chain(libc::SIGRTMIN()..reserved());
+        let taken = set_of(all.filter(|&signal| !is_ignored(signal)));
         Self {
             taken,
             inherited: Inherited { mask: change_mask(libc::SIG_BLOCK, &taken), is_sigchld_ignored },
@@ -102,6 +100,7 @@ impl Drop for Signals {
     fn drop(&mut self) {
         // One that came too late to matter must not end us before the recording is written.
         while self.next(Duration::ZERO).is_some() {}
+        set_ignored(libc::SIGCHLD, self.inherited.is_sigchld_ignored);
         change_mask(libc::SIG_SETMASK, &self.inherited.mask);
     }
 }
@@ -122,6 +121,11 @@ pub fn suffer(signal: i32) {
     // SAFETY: no handler runs.
     unsafe { libc::raise(signal) };
     change_mask(libc::SIG_SETMASK, &mask);
+}
+
+/// The signal that is kept for our own use.
+pub(crate) fn reserved() -> i32 {
+    libc::SIGRTMAX()
 }
 
 pub(crate) fn timespec(time: Duration) -> libc::timespec {

@@ -63,7 +63,13 @@ impl Clock {
     /// The caller must already trace `thread`.
     pub fn start(thread: u32) -> io::Result<Self> {
         let pipe = rustix::pipe::pipe_with(rustix::pipe::PipeFlags::CLOEXEC)?;
-        let clock = Self { event: open(thread)?, dead_man: pipe.into() };
+        // A process's files are released from the highest down, so the clock goes before the pipe.
+        let above = pipe.0.as_raw_fd().max(pipe.1.as_raw_fd()) + 1;
+        let mut event = open(thread)?;
+        if event.as_raw_fd() < above {
+            event = rustix::io::fcntl_dupfd_cloexec(event, above)?;
+        }
+        let clock = Self { event, dead_man: pipe.into() };
         for end in &clock.dead_man {
             aim(end, thread, libc::SIGCONT)?;
         }

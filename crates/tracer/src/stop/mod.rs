@@ -1,18 +1,25 @@
 //! Stops one thread, and lets it go again.
 
 mod clock;
+mod guard;
 pub(crate) mod ptrace;
 mod repair;
 
 use std::io;
 use std::marker::PhantomData;
 use std::os::fd::OwnedFd;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::{Refusal, Thread};
+use crate::procfs::Stat;
+use crate::{Memory, Refusal, Thread};
 use clock::Clock;
+pub use guard::Sibling;
+use guard::{Guards, Watch};
 pub use ptrace::Registers;
 use ptrace::{Event, Resume, Stop};
+use repair::Extent;
+pub use repair::Fragility;
 
 /// A running thread mostly stops within this time.
 const FIRST_WAIT: Duration = Duration::from_micros(250);
@@ -20,11 +27,26 @@ const LONGEST_WAIT: Duration = Duration::from_millis(16);
 /// A thread that gets no CPU for this long is given up.
 const PATIENCE: Duration = Duration::from_millis(500);
 
+/// A thread to stop, and what is known about those around it.
+#[derive(Debug)]
+pub struct Target {
+    /// The thread.
+    pub thread: Thread,
+    /// Its youngest child. One that appears later may be about to trace it.
+    pub youngest_child: Option<u32>,
+    /// The threads that a signal addressed to it could harm.
+    pub siblings: Vec<Sibling>,
+}
+
 /// Why a thread was not stopped in 64-bit user code.
 #[derive(Debug)]
 pub enum Missed {
     /// It went to sleep, stayed in the kernel, or was stopped by job control.
     NotRunning,
+    /// Another thread of ours traces it.
+    Busy,
+    /// It has just started a child.
+    NewChild,
     /// It cannot be traced, or has ended.
     Refused(Refusal),
 }
@@ -40,15 +62,21 @@ impl From<io::Error> for Missed {
 pub struct Stopper {
     /// While any clock is open, the kernel does not patch itself for each new one.
     own_clock: io::Result<OwnedFd>,
+    guards: Arc<Guards>,
 }
 
 impl Default for Stopper {
     fn default() -> Self {
-        Self { own_clock: clock::open(0) }
+        Self { own_clock: clock::open(0), guards: Arc::default() }
     }
 }
 
 impl Stopper {
+    /// Whether one would have no [refusal](Self::clock_refusal).
+    pub fn has_clock() -> bool {
+        clock::open(0).is_ok()
+    }
+
     /// Why threads must be interrupted wherever they are, and their system calls repaired.
     pub fn clock_refusal(&self) -> Option<&io::Error> {
         self.own_clock.as_ref().err()
@@ -58,31 +86,47 @@ impl Stopper {
     ///
     /// Call this on a new thread, and let that end soon after a failure: the target may still be
     /// traced, and only the end of its tracer releases it without waking it.
-    pub fn stop(&self, thread: Thread, spin: Duration) -> Result<Stopped, Missed> {
-        ptrace::seize(thread.id)
-            .map_err(|error| Missed::Refused(Refusal::explain(thread, error)))?;
-        // Sending `SIGSTOP` would discard a waiting `SIGCONT`.
-        let has_sigcont = || is_pending(thread, libc::SIGCONT);
-        let has_clock = self.own_clock.is_ok() && !has_sigcont();
-        let clock = has_clock.then(|| Clock::start(thread.id).ok()).flatten();
-        if clock.is_none() {
-            // A timeout that is started again must have had no time to run.
-            is_runnable(thread).then_some(()).ok_or(Missed::NotRunning)?;
-            ptrace::interrupt(thread.id)?;
+    pub fn stop(&self, target: &Target, spin: Duration) -> Result<Stopped, Missed> {
+        let Target { thread, youngest_child, .. } = *target;
+        // Its leak check traces every thread, and would start before a clock fired.
+        let is_sanitized = thread.stat().is_some_and(|stat| has_leak_sanitizer(thread, stat));
+        let watch = self.guards.watch(if is_sanitized { &[] } else { &target.siblings })?;
+        let has_clock = self.own_clock.is_ok() && !is_sanitized;
+        // Its calls could not be repaired.
+        if !has_clock && thread.is_32_bit() {
+            return Err(Missed::Refused(Refusal::Not64Bit(thread.process)));
         }
-        let mut stopped = Stopped::wait(thread, clock, spin)?;
-        let registers = ptrace::registers(stopped.thread.id)?;
+        // The leak check's own process is a fork.
+        let may_trace_it = |&child: &u32| {
+            Some(child) != youngest_child
+                || is_sanitized && Thread::leader(child).stat().is_some_and(|stat| stat.is_fork())
+        };
+        let check_children = || {
+            thread.children().pop().filter(may_trace_it).map_or(Ok(()), |_| Err(Missed::NewChild))
+        };
+        // A timeout that is started again must have had no time to run.
+        thread.is_runnable().then_some(()).ok_or(Missed::NotRunning)?;
+        check_children()?;
+        seize(thread)?;
+        // Sending `SIGSTOP` would discard a waiting `SIGCONT`.
+        let has_clock = has_clock && !is_pending(thread, libc::SIGCONT);
+        let stopped = match has_clock.then(|| Clock::start(thread.id).ok()).flatten() {
+            Some(clock) => Stopped::by_clock(thread, clock, watch, spin)?,
+            None => Stopped::by_interrupt(thread, watch, spin)?,
+        };
+        let registers = stopped.registers()?;
         if !is_64_bit(&registers) {
             return Err(Missed::Refused(Refusal::Not64Bit(thread.process)));
         }
-        if registers.orig_rax as i64 >= 0 {
-            stopped.repair(&registers)?;
-            let is_restarting = (-516..=-512).contains(&(ptrace::registers(thread.id)?.rax as i64));
-            if is_restarting || stopped.stop != Stop::Interrupt {
-                return Err(Missed::NotRunning);
-            }
+        if registers.orig_rax as i64 >= 0 && repair::was_woken(registers.rax as i64) {
+            return Err(Missed::NotRunning);
         }
-        Ok(stopped)
+        check_children().map(|()| stopped)
+    }
+
+    /// Asks the threads of ours that outlast their samples to end. Tells whether they have.
+    pub fn recall(&self) -> bool {
+        self.guards.recall()
     }
 }
 
@@ -92,83 +136,112 @@ pub struct Stopped {
     /// Where it is held, as far as that decides how it goes on.
     stop: Stop,
     since: Instant,
+    watch: Watch,
     /// Closing it takes a while, which the thread need not wait for.
-    _clock: Option<Clock>,
+    clock: Option<Clock>,
+    has_stepped: bool,
     /// Only the thread that traces it may make requests.
     _here: PhantomData<*const ()>,
 }
 
 impl Stopped {
-    /// Waits for the stop that was asked for, and passes on the signals that come before it.
-    fn wait(thread: Thread, clock: Option<Clock>, spin: Duration) -> Result<Self, Missed> {
+    fn new(thread: Thread, stop: Stop, watch: Watch) -> Self {
+        let since = Instant::now();
+        Self { thread, stop, since, watch, clock: None, has_stepped: false, _here: PhantomData }
+    }
+
+    /// Waits for the clock, and passes on the signals that come before it.
+    fn by_clock(
+        thread: Thread,
+        clock: Clock,
+        watch: Watch,
+        spin: Duration,
+    ) -> Result<Self, Missed> {
         let start = Instant::now();
         let (mut wait, mut is_given_up) = (FIRST_WAIT, false);
-        let result = loop {
-            let patience =
-                if start.elapsed() < spin.min(FIRST_WAIT) { Duration::ZERO } else { wait };
-            let (id, mut stop) = match (ptrace::peek(Some(patience)), &clock) {
-                (Event::Stopped(id, stop), _) => (id, stop),
-                (Event::Gone, _) => return Err(Missed::NotRunning),
-                (Event::Timeout, _) if patience.is_zero() => continue,
-                // An interrupt cannot be taken back, and its harm must be repaired.
-                (Event::Timeout, None) if thread.stat().is_some_and(|stat| !stat.is_zombie()) => {
-                    wait = LONGEST_WAIT;
-                    continue;
-                }
-                (Event::Timeout, None) => return Err(Missed::NotRunning),
-                (Event::Timeout, Some(clock)) => {
+        // Tells whether no signal of the clock's is still to come.
+        let silence = |thread| {
+            clock.silence();
+            !is_pending(thread, libc::SIGSTOP)
+        };
+        loop {
+            let event = match peek_after(start, spin, wait) {
+                Event::Timeout => {
                     wait = LONGEST_WAIT.min(4 * wait);
-                    if is_given_up || start.elapsed() > PATIENCE || !is_runnable(thread) {
-                        is_given_up = true;
-                        clock.silence();
-                        // In this order, since a signal goes from pending to a stop in one step.
-                        if !is_pending(thread, libc::SIGSTOP)
-                            && ptrace::peek(Some(Duration::ZERO)) == Event::Timeout
-                        {
-                            return Err(Missed::NotRunning);
-                        }
+                    is_given_up |= start.elapsed() > PATIENCE || !thread.is_runnable();
+                    if !(is_given_up && (silence(thread) || !thread.is_alive())) {
+                        continue;
                     }
-                    continue;
+                    // Only now, since a signal goes from pending to a stop in one step.
+                    ptrace::peek(Some(Duration::ZERO))
                 }
+                event => event,
+            };
+            let Event::Stopped(id, stop) = event else {
+                drop(clock);
+                return Self::leave(thread, watch).and(Err(Missed::NotRunning));
             };
             // An `exec` may have given it the id of its first thread.
             let thread = Thread { id, ..thread };
-            if let Stop::Signal(signal) = stop
-                && signal != libc::SIGSTOP
-                && is_ignored(thread, signal)
-            {
-                // Untraced, this signal would not have woken it.
-                stop = repair::repair(thread, &ptrace::registers(id)?)?.unwrap_or(stop);
+            if stop == Stop::Clock {
+                clock.silence();
+                clock.disarm();
+                let mut stopped = Self::new(thread, stop, watch);
+                stopped.clock = Some(clock);
+                return stopped.repaired();
             }
-            match stop {
-                Stop::Signal(libc::SIGSTOP) if ptrace::signal_code(id)? == clock::SIGNAL_CODE => {
-                    ptrace::collect(id);
-                    break (thread, Stop::Interrupt);
-                }
-                // The `SIGCONT` that ends a group stop discards our signal.
-                Stop::Group => break (thread, stop),
-                // Any stop uses up an interrupt.
-                _ if clock.is_none() => break (thread, stop),
-                Stop::Signal(signal) => ptrace::resume(id, Resume::Run, signal)?,
-                Stop::Interrupt | Stop::SystemCall => ptrace::resume(id, Resume::Run, 0)?,
+            let repaired = repair::repair(thread, stop, Extent::Whole)?;
+            let stop = repaired.unwrap_or(stop);
+            is_given_up |= repaired.is_some() || stop == Stop::Group || start.elapsed() > PATIENCE;
+            // The `SIGCONT` that ends a group stop discards our signal.
+            if is_given_up && (silence(thread) || stop == Stop::Group) {
+                drop(Self::new(thread, stop, watch));
+                return Err(Missed::NotRunning);
             }
-        };
-        let ((thread, stop), since) = (result, Instant::now());
-        if let Some(clock) = &clock {
-            clock.silence();
-            clock.disarm();
+            watch.resume(thread, Resume::Run, stop)?;
         }
-        let stopped = Self { thread, stop, since, _clock: clock, _here: PhantomData };
-        if stop == Stop::Interrupt { Ok(stopped) } else { Err(Missed::NotRunning) }
     }
 
-    fn repair(&mut self, registers: &Registers) -> io::Result<()> {
-        if let Some(stop) = repair::repair(self.thread, registers)? {
-            self.stop = if stop == Stop::SystemCall { Stop::Interrupt } else { stop };
-            // It was doing its own work until now.
-            self.since = Instant::now();
+    fn by_interrupt(thread: Thread, watch: Watch, spin: Duration) -> Result<Self, Missed> {
+        ptrace::interrupt(thread.id)?;
+        let start = Instant::now();
+        // An interrupt cannot be taken back, and its harm must be repaired. Any stop uses it up.
+        loop {
+            match peek_after(start, spin, LONGEST_WAIT) {
+                Event::Stopped(id, stop) => {
+                    return Self::new(Thread { id, ..thread }, stop, watch).repaired();
+                }
+                Event::Timeout if thread.is_alive() => {}
+                _ => return Err(Missed::NotRunning),
+            }
         }
-        Ok(())
+    }
+
+    /// Prepares to let go of a thread that is not stopped. Ending our own thread does that, but
+    /// takes a moment, in which a signal that it ignores would harm a fragile call for good.
+    fn leave(thread: Thread, watch: Watch) -> Result<Self, Missed> {
+        match Fragility::of(thread) {
+            Fragility::None => Err(Missed::NotRunning),
+            // It has only just begun, so little is lost by starting it again.
+            Fragility::Fails | Fragility::Timed => {
+                Self::by_interrupt(thread, watch, Duration::ZERO)
+            }
+            // Finishing one is a risk of its own. If no signal comes in this time, they are rare.
+            Fragility::Transfer => match ptrace::peek(Some(LONGEST_WAIT)) {
+                Event::Stopped(id, stop) => {
+                    Self::new(Thread { id, ..thread }, stop, watch).repaired()
+                }
+                _ => Err(Missed::NotRunning),
+            },
+        }
+    }
+
+    /// Keeps the thread only if the stop is ours and did no harm.
+    fn repaired(mut self) -> Result<Self, Missed> {
+        let repaired = repair::repair(self.thread, self.stop, Extent::Whole)?;
+        self.stop = repaired.unwrap_or(self.stop);
+        let is_kept = repaired.is_none() && matches!(self.stop, Stop::Clock | Stop::Interrupt);
+        is_kept.then_some(self).ok_or(Missed::NotRunning)
     }
 
     /// The thread, which an `exec` may have given another id.
@@ -186,18 +259,36 @@ impl Stopped {
         ptrace::read_xsave(self.thread.id, area)
     }
 
-    /// Runs one instruction. Gives `false` if a signal came first; the thread must then be let go.
+    /// Runs one instruction. Gives `false` if it may not, or if a signal came first; the thread must
+    /// then be let go.
     ///
     /// If we die during a step, the thread gets `SIGTRAP`.
     pub fn step(&mut self) -> io::Result<bool> {
-        ptrace::resume(self.thread.id, Resume::OneInstruction, 0)?;
-        self.stop = next_stop()?;
+        // The kernel would unblock the trap, and reset its action.
+        let refuses_traps = |status: crate::procfs::Fields| {
+            ["SigBlk", "SigIgn"].iter().any(|set| status.has_signal(set, libc::SIGTRAP))
+        };
+        if !self.has_stepped && self.thread.status().is_none_or(refuses_traps) {
+            return Ok(false);
+        }
+        self.has_stepped = true;
+        self.watch.resume(self.thread, Resume::OneInstruction, self.stop)?;
+        self.stop = ptrace::next_stop()?;
         let is_trap = self.stop == Stop::Signal(libc::SIGTRAP);
         if is_trap
             && matches!(ptrace::signal_code(self.thread.id)?, libc::TRAP_TRACE | libc::TRAP_BRKPT)
         {
             self.stop = Stop::Interrupt;
             return Ok(true);
+        }
+        // Job control comes before the trap of a step that was made, which must not outlive us.
+        // A thread that was stopped stops again when it is let go.
+        if !matches!(self.stop, Stop::Signal(_)) && is_pending(self.thread, libc::SIGTRAP) {
+            while self.stop != Stop::Signal(libc::SIGTRAP) {
+                ptrace::resume(self.thread.id, Resume::Run, self.stop)?;
+                self.stop = ptrace::next_stop()?;
+            }
+            self.stop = Stop::Interrupt;
         }
         Ok(false)
     }
@@ -210,21 +301,44 @@ impl Stopped {
 
 impl Drop for Stopped {
     fn drop(&mut self) {
-        let signal = if let Stop::Signal(signal) = self.stop { signal } else { 0 };
         // This fails only if it was killed meanwhile.
-        let _ = ptrace::resume(self.thread.id, Resume::Untraced, signal);
+        let _ = self.watch.resume(self.thread, Resume::Untraced, self.stop);
     }
 }
 
-/// Waits for the traced thread, however long it takes.
-fn next_stop() -> io::Result<Stop> {
-    loop {
-        match ptrace::peek(None) {
-            Event::Stopped(_, stop) => return Ok(stop),
+/// Makes the calling thread the tracer of `thread`.
+pub(crate) fn seize(thread: Thread) -> Result<(), Missed> {
+    let Err(error) = ptrace::seize(thread.id) else { return Ok(()) };
+    let is_ours = |tracer: u64| {
+        let ours = Thread { id: tracer as u32, ..Thread::leader(std::process::id()) };
+        // One that has just ended was most likely ours too.
+        ours.stat().is_some() || Thread::leader(tracer as u32).stat().is_none()
+    };
+    match Refusal::explain(thread, error) {
+        Refusal::AlreadyTraced { tracer, .. } if is_ours(tracer) => Err(Missed::Busy),
+        // A tracer that has let go since leaves no sign, but then the memory can be opened.
+        Refusal::Other(..)
+        | Refusal::YamaDescendants
+        | Refusal::Yama(_)
+        | Refusal::AnotherUser { .. }
+        | Refusal::NotDumpable(_)
+            if Memory::open(thread).is_ok() =>
+        {
+            Err(Missed::Busy)
+        }
+        refusal => Err(Missed::Refused(refusal)),
+    }
+}
+
+/// Polls until `spin` has passed since `start`, and then sleeps for at most `patience`.
+fn peek_after(start: Instant, spin: Duration, patience: Duration) -> Event {
+    while start.elapsed() < spin.min(FIRST_WAIT) {
+        match ptrace::peek(Some(Duration::ZERO)) {
             Event::Timeout => {}
-            Event::Gone => return Err(io::ErrorKind::NotFound.into()),
+            event => return event,
         }
     }
+    ptrace::peek(Some(patience))
 }
 
 fn is_64_bit(registers: &Registers) -> bool {
@@ -232,20 +346,16 @@ fn is_64_bit(registers: &Registers) -> bool {
     registers.cs == USER_CODE_64
 }
 
-fn is_runnable(thread: Thread) -> bool {
-    thread.stat().is_some_and(|stat| stat.is_runnable())
-}
-
 fn is_pending(thread: Thread, signal: i32) -> bool {
     let sets = ["SigPnd", "ShdPnd"];
     thread.status().is_some_and(|status| sets.iter().any(|set| status.has_signal(set, signal)))
 }
 
-/// Whether the kernel would have dropped `signal` at once, had the thread not been traced.
-fn is_ignored(thread: Thread, signal: i32) -> bool {
-    let by_default =
-        matches!(signal, libc::SIGCHLD | libc::SIGCONT | libc::SIGURG | libc::SIGWINCH);
-    thread.status().is_some_and(|status| {
-        status.has_signal("SigIgn", signal) || by_default && !status.has_signal("SigCgt", signal)
-    })
+/// Known by what it reserves: AddressSanitizer's shadow, or its own heap at an old or a new place.
+fn has_leak_sanitizer(thread: Thread, stat: Stat) -> bool {
+    const RESERVED: [u64; 3] = [0x7fff_8000, 0x5000_0000_0000, 0x6000_0000_0000];
+    stat.size >= 1 << 41
+        && Memory::open(thread).is_ok_and(|mut memory| {
+            RESERVED.into_iter().any(|address| memory.region_at(address).is_some())
+        })
 }

@@ -6,6 +6,7 @@ use std::sync::Once;
 use std::time::Duration;
 use std::{io, mem, ptr};
 
+use super::clock;
 use crate::signals;
 
 /// The general registers, as the kernel lays them out.
@@ -16,8 +17,12 @@ pub type Registers = libc::user_regs_struct;
 pub enum Stop {
     /// This signal is about to be delivered.
     Signal(i32),
+    /// Its clock has fired. The signal is dropped.
+    Clock,
     /// We interrupted it, or it was continued.
     Interrupt,
+    /// It has started another program.
+    Exec,
     /// Job control stops its process.
     Group,
     /// It enters or leaves a system call.
@@ -41,7 +46,8 @@ fn request(request: u32, thread: u32, address: usize, data: usize) -> io::Result
 }
 
 pub fn seize(thread: u32) -> io::Result<()> {
-    request(libc::PTRACE_SEIZE as _, thread, 0, libc::PTRACE_O_TRACESYSGOOD as usize)
+    let options = libc::PTRACE_O_TRACESYSGOOD | libc::PTRACE_O_TRACEEXEC;
+    request(libc::PTRACE_SEIZE as _, thread, 0, options as usize)
 }
 
 pub fn interrupt(thread: u32) -> io::Result<()> {
@@ -57,8 +63,9 @@ pub enum Resume {
     Untraced,
 }
 
-/// Lets a thread go on, and delivers `signal` unless that is 0.
-pub fn resume(thread: u32, how: Resume, signal: i32) -> io::Result<()> {
+/// Lets a thread go on from `stop`, and delivers the signal that it was stopped for.
+pub fn resume(thread: u32, how: Resume, stop: Stop) -> io::Result<()> {
+    let signal = if let Stop::Signal(signal) = stop { signal } else { 0 };
     let how = match how {
         Resume::Run => libc::PTRACE_CONT,
         Resume::ToSystemCall => libc::PTRACE_SYSCALL,
@@ -91,17 +98,50 @@ pub fn signal_code(thread: u32) -> io::Result<i32> {
     request(libc::PTRACE_GETSIGINFO as _, thread, 0, &raw mut info as usize).map(|()| info.si_code)
 }
 
+/// Whether any signal waits for the whole process of a stopped thread.
+pub fn has_shared_signal(thread: u32) -> bool {
+    let range =
+        libc::ptrace_peeksiginfo_args { off: 0, flags: libc::PTRACE_PEEKSIGINFO_SHARED, nr: 1 };
+    let mut info = mem::MaybeUninit::<libc::siginfo_t>::uninit();
+    // SAFETY: the kernel reads the range, and fills the one `siginfo_t` that it asks for.
+    unsafe {
+        libc::syscall(libc::SYS_ptrace, libc::PTRACE_PEEKSIGINFO, thread, &range, &mut info) > 0
+    }
+}
+
 /// Looks for a stop without collecting it, so that its signal survives our death. Waits for at most
 /// `patience`, or for ever.
 pub fn peek(patience: Option<Duration>) -> Event {
     let _alarm = patience.filter(|patience| !patience.is_zero()).map(Alarm::set);
     let no_hang = if patience == Some(Duration::ZERO) { libc::WNOHANG } else { 0 };
-    wait(libc::P_ALL, 0, libc::WNOWAIT | no_hang)
+    let is_clock = |thread| signal_code(thread).is_ok_and(|code| code == clock::SIGNAL_CODE);
+    let (thread, stop) = match wait(libc::P_ALL, 0, libc::WNOWAIT | no_hang) {
+        Event::Stopped(thread, Stop::Signal(libc::SIGSTOP)) if is_clock(thread) => {
+            (thread, Stop::Clock)
+        }
+        Event::Stopped(thread, Stop::Exec) => (thread, Stop::Exec),
+        event => return event,
+    };
+    // Once collected, the clock's signal is dropped if we die, and a new id takes requests.
+    wait(libc::P_PID, thread, libc::WNOHANG);
+    Event::Stopped(thread, stop)
 }
 
-/// Collects a stop, so that its signal is dropped if we die.
-pub fn collect(thread: u32) {
-    wait(libc::P_PID, thread, libc::WNOHANG);
+/// Waits for the traced thread, however long it takes.
+pub fn next_stop() -> io::Result<Stop> {
+    loop {
+        match peek(None) {
+            Event::Stopped(_, stop) => return Ok(stop),
+            Event::Timeout => {}
+            Event::Gone => return Err(io::ErrorKind::NotFound.into()),
+        }
+    }
+}
+
+/// Makes a [`peek`] on another of our threads time out now.
+pub fn end_wait_of(waiter: u32) {
+    // SAFETY: the signal goes to our own process, and its handler does nothing.
+    unsafe { libc::tgkill(libc::getpid(), waiter as i32, alarm_signal()) };
 }
 
 fn wait(kind: libc::idtype_t, id: u32, options: i32) -> Event {
@@ -119,10 +159,24 @@ fn wait(kind: libc::idtype_t, id: u32, options: i32) -> Event {
         _ if thread == 0 => return Event::Timeout,
         (0, signal) if signal == libc::SIGTRAP | 0x80 => Stop::SystemCall,
         (0, signal) => Stop::Signal(signal),
+        (libc::PTRACE_EVENT_EXEC, _) => Stop::Exec,
         (_, libc::SIGTRAP) => Stop::Interrupt,
         _ => Stop::Group,
     };
     Event::Stopped(thread, stop)
+}
+
+/// A signal that does nothing but interrupt a wait.
+fn alarm_signal() -> i32 {
+    extern "C" fn wake(_: i32) {}
+    static HANDLER: Once = Once::new();
+    // SAFETY: the handler does nothing, and all zeros is a valid `sigaction`.
+    HANDLER.call_once(|| unsafe {
+        let mut action: libc::sigaction = mem::zeroed();
+        action.sa_sigaction = wake as *const () as usize;
+        libc::sigaction(signals::reserved(), &action, ptr::null_mut());
+    });
+    signals::reserved()
 }
 
 /// Interrupts the calling thread's wait, since `waitid` has no timeout.
@@ -130,22 +184,14 @@ struct Alarm(Option<libc::timer_t>);
 
 impl Alarm {
     fn set(delay: Duration) -> Self {
-        extern "C" fn wake(_: i32) {}
-        static HANDLER: Once = Once::new();
-        let signal = libc::SIGRTMIN();
+        let signal = alarm_signal();
         // It repeats, in case it first fires before the wait begins.
         let period = libc::itimerspec {
             it_interval: signals::timespec(delay),
             it_value: signals::timespec(delay),
         };
-        // SAFETY: the handler does nothing, all zeros is valid for these structs, and the timer is
-        // used only if it was made.
+        // SAFETY: all zeros is a valid `sigevent`, and the timer is used only if it was made.
         unsafe {
-            HANDLER.call_once(|| {
-                let mut action: libc::sigaction = mem::zeroed();
-                action.sa_sigaction = wake as *const () as usize;
-                libc::sigaction(signal, &action, ptr::null_mut());
-            });
             signals::change_mask(libc::SIG_UNBLOCK, &signals::set_of([signal]));
             let mut event: libc::sigevent = mem::zeroed();
             event.sigev_notify = libc::SIGEV_THREAD_ID;

@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
 use runahead_files::Output;
-use runahead_record::{Ended, Options, Scope, Session, end_like};
+use runahead_record::{Ended, Options, Scope, Session, close_inherited, end_like};
 use runahead_recording::{Counter, Recording};
 
 use super::Args;
@@ -38,14 +38,6 @@ pub fn check_machine() -> Result<Option<String>> {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let open = |interval| Continuous::open(&args.output, interval, args.max_disk.as_u64());
-    let continuous = args.interval.map(open).transpose()?;
-    if continuous.is_none() {
-        // Find out now, not after the run.
-        Output::create(&args.output)
-            .with_context(|| format!("cannot write {}", args.output.display()))?;
-    }
-    files::refuse_to_replace(&args.output, args.command.first().map(Into::into).as_ref())?;
     crate::allocator::release_memory_at_once();
     let is_attached = args.command.is_empty();
     let percent = args.overhead.unwrap_or(if is_attached { 1.0 } else { 10.0 });
@@ -55,11 +47,24 @@ pub fn run(args: Args) -> Result<ExitCode> {
         verify: args.verify,
         worker,
     };
+    if let Some(status) = runahead_record::shield(&options).context("cannot fork")? {
+        return Ok(end_like(status));
+    }
+    let open = |interval| Continuous::open(&args.output, interval, args.max_disk.as_u64());
+    let continuous = args.interval.map(open).transpose()?;
+    if continuous.is_none() {
+        // Find out now, not after the run.
+        Output::create(&args.output)
+            .with_context(|| format!("cannot write {}", args.output.display()))?;
+    }
+    files::refuse_to_replace(&args.output, args.command.first().map(Into::into).as_ref())?;
     let mut session = Session::new(options)?;
     if let Some((program, arguments)) = args.command.split_first() {
         let mut command = Command::new(program);
         command.args(arguments);
         session.launch(command)?;
+        let is_piped = args.output == Path::new("-");
+        close_inherited(Some(if is_piped { "/dev/stdout".as_ref() } else { &args.output }));
     }
     args.pid.iter().try_for_each(|&process| session.attach(process))?;
     if is_attached && args.pid.is_empty() {
@@ -73,6 +78,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
     if ended == Ended::Deadline && !is_attached {
         ended = session.wait()?;
+    }
+    if session.is_repairing() {
+        eprintln!("runahead: waiting for a thread to finish a transfer that a sample interrupted");
     }
     match ended {
         Ended::Command(status) if !status.success() => {

@@ -1,0 +1,217 @@
+//! Protects the other threads of a process while the one that its signals are addressed to is traced.
+//!
+//! The kernel drops no ignored signal that is addressed to a traced thread, and if that is stopped,
+//! wakes another. So threads of ours trace those that this would harm, stop none of them, and
+//! repair the one that is woken.
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, MutexGuard, mpsc};
+use std::time::{Duration, Instant};
+
+use super::Missed;
+use super::ptrace::{self, Event, Resume, Stop};
+use super::repair::{self, Extent, Fragility, Sleep};
+use crate::Thread;
+
+/// How long a sample waits for siblings that other samples hold.
+const START_PATIENCE: Duration = Duration::from_millis(50);
+/// How long a thread is held for a woken sibling that gets no CPU.
+const WAKE_PATIENCE: Duration = Duration::from_secs(1);
+const MAX_ROUNDS: usize = 4;
+const POLL: Duration = Duration::from_millis(2);
+const QUICK_POLL: Duration = Duration::from_micros(100);
+
+/// Another thread of the process, which is known to make fragile calls.
+#[derive(Debug, Clone, Copy)]
+pub struct Sibling {
+    /// Which one.
+    pub thread: Thread,
+    /// The worst that it was seen in.
+    pub fragility: Fragility,
+    /// If it sleeps: how often it has been given a CPU, and a time since which it has not run.
+    pub asleep: Option<(u64, Instant)>,
+}
+
+/// One thread of ours on guard.
+#[derive(Default)]
+struct Post {
+    /// The samples that rely on it. This rises only while the posts are locked.
+    samples: AtomicUsize,
+    id: AtomicU32,
+}
+
+/// All guards.
+#[derive(Default)]
+pub struct Guards {
+    posts: Mutex<HashMap<Thread, Arc<Post>>>,
+    is_recalled: AtomicBool,
+}
+
+/// The siblings of one thread are guarded while this lives.
+#[derive(Default)]
+pub struct Watch {
+    posts: Vec<Arc<Post>>,
+    siblings: Arc<[Sibling]>,
+}
+
+impl Guards {
+    fn posts(&self) -> MutexGuard<'_, HashMap<Thread, Arc<Post>>> {
+        self.posts.lock().expect("no guard panics")
+    }
+
+    pub fn watch(self: &Arc<Self>, siblings: &[Sibling]) -> io::Result<Watch> {
+        if siblings.is_empty() {
+            return Ok(Watch::default());
+        }
+        self.is_recalled.store(false, SeqCst);
+        let mut watch = Watch { posts: Vec::new(), siblings: siblings.into() };
+        let (starting, started) = mpsc::channel();
+        let mut posts = self.posts();
+        let (mut groups, mut rest) = (Vec::new(), Vec::new());
+        for &sibling in siblings {
+            match posts.get(&sibling.thread) {
+                Some(post) => watch.rely_on(post),
+                // Its repair takes as long as its call, and must hold up no other.
+                None if sibling.fragility >= Fragility::Timed => groups.push(vec![sibling]),
+                None => rest.push(sibling),
+            }
+        }
+        for charges in groups.into_iter().chain([rest]).filter(|group| !group.is_empty()) {
+            let (post, threads) = (Arc::default(), charges.clone());
+            watch.rely_on(&post);
+            let (guards, siblings) = (Arc::clone(self), Arc::clone(&watch.siblings));
+            let guard = Guard { guards, post: Arc::clone(&post), charges, siblings };
+            let starting = starting.clone();
+            std::thread::Builder::new().spawn(move || guard.stand(starting))?;
+            posts.extend(threads.iter().map(|charge| (charge.thread, Arc::clone(&post))));
+        }
+        drop((posts, starting));
+        let _ = started.recv_timeout(START_PATIENCE);
+        Ok(watch)
+    }
+
+    /// Asks guards to give up the deadlines that they keep. Tells whether all have left.
+    pub fn recall(&self) -> bool {
+        self.is_recalled.store(true, SeqCst);
+        self.posts().is_empty()
+    }
+}
+
+impl Watch {
+    fn rely_on(&mut self, post: &Arc<Post>) {
+        post.samples.fetch_add(1, SeqCst);
+        self.posts.push(Arc::clone(post));
+    }
+
+    /// Lets the watched thread go on from a stop.
+    pub fn resume(&self, thread: Thread, how: Resume, stop: Stop) -> io::Result<()> {
+        resume_after(&self.siblings, thread, how, stop)
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        for post in &self.posts {
+            if post.samples.fetch_sub(1, SeqCst) == 1 {
+                ptrace::end_wait_of(post.id.load(SeqCst));
+            }
+        }
+    }
+}
+
+/// Resumes a thread once any sibling that a signal has woken has taken it. If `thread` took the
+/// signal first, the sibling's call would fail with no stop at which to repair it.
+fn resume_after(siblings: &[Sibling], thread: Thread, how: Resume, stop: Stop) -> io::Result<()> {
+    let would_take_signal = || {
+        let status = ptrace::has_shared_signal(thread.id).then(|| thread.status())??;
+        Some(status.number("ShdPnd", 16)? & !status.number("SigBlk", 16)? != 0)
+    };
+    let time_run = |sibling: &Thread| sibling.schedule().map(|schedule| schedule.running);
+    let start = Instant::now();
+    // Once a signal is taken, the next of its kind wakes a sibling again.
+    for _ in 0..MAX_ROUNDS {
+        if siblings.is_empty() || would_take_signal() != Some(true) {
+            break;
+        }
+        let runnable = siblings.iter().map(|sibling| sibling.thread).filter(Thread::is_runnable);
+        let mut woken: Vec<_> = runnable.map(|other| (other, time_run(&other))).collect();
+        while !woken.is_empty() && start.elapsed() < WAKE_PATIENCE {
+            std::thread::sleep(QUICK_POLL);
+            woken.retain(|(other, time)| other.is_runnable() && time_run(other) == *time);
+        }
+    }
+    ptrace::resume(thread.id, how, stop)
+}
+
+struct Guard {
+    guards: Arc<Guards>,
+    post: Arc<Post>,
+    charges: Vec<Sibling>,
+    /// Its charges, and those of the other guards.
+    siblings: Arc<[Sibling]>,
+}
+
+impl Guard {
+    /// Drops `starting` once its charges are traced. Only the end of this thread lets them go.
+    fn stand(self, starting: mpsc::Sender<()>) {
+        self.post.id.store(rustix::thread::gettid().as_raw_pid() as u32, SeqCst);
+        let (mut starting, mut untraced) = (Some(starting), self.charges.clone());
+        loop {
+            untraced.retain(|charge| matches!(super::seize(charge.thread), Err(Missed::Busy)));
+            let patience = if untraced.is_empty() { POLL } else { QUICK_POLL };
+            starting.take_if(|_| untraced.is_empty());
+            match ptrace::peek(Some(patience)) {
+                // This fails only if the thread was killed.
+                Event::Stopped(id, stop) => _ = self.answer(id, stop),
+                _ if self.may_leave() => return,
+                Event::Timeout => {}
+                Event::Gone => std::thread::sleep(patience),
+            }
+        }
+    }
+
+    fn answer(&self, id: u32, stop: Stop) -> io::Result<()> {
+        let first = self.charges[0];
+        let thread = Thread { id, ..first.thread };
+        // If it has had one turn since the last look, that is the one that led to this stop.
+        let turns = thread.schedule().map(|schedule| schedule.turns);
+        let asleep = first.asleep.filter(|&(before, _)| turns == Some(before + 1));
+        let since = asleep.map_or_else(Instant::now, |(_, since)| since);
+        let extent = match self.charges.len() {
+            1 => Extent::OnTime(Sleep { since, is_recalled: &self.guards.is_recalled }),
+            _ => Extent::Brief,
+        };
+        let last = repair::repair(thread, stop, extent)?.unwrap_or(stop);
+        let stays = stop != Stop::Exec && last != Stop::Group && !self.is_relieved();
+        let how = if stays { Resume::Run } else { Resume::Untraced };
+        resume_after(&self.siblings, thread, how, last)
+    }
+
+    /// If no sample relies on it, makes sure that none will.
+    fn is_relieved(&self) -> bool {
+        let mut posts = self.guards.posts();
+        let is_relieved = self.post.samples.load(SeqCst) == 0;
+        if is_relieved {
+            posts.retain(|_, post| !Arc::ptr_eq(post, &self.post));
+        }
+        is_relieved
+    }
+
+    /// A signal that is on its way to a charge must still find it traced.
+    fn may_leave(&self) -> bool {
+        let is_woken = |thread: Thread| {
+            let waits = || {
+                let status = thread.status()?;
+                let pending = status.number("SigPnd", 16)? | status.number("ShdPnd", 16)?;
+                Some(pending & !status.number("SigBlk", 16)? != 0)
+            };
+            thread.is_runnable() && waits() == Some(true)
+        };
+        self.post.samples.load(SeqCst) == 0
+            && !self.charges.iter().any(|charge| is_woken(charge.thread))
+            && !matches!(ptrace::peek(Some(Duration::ZERO)), Event::Stopped(..))
+            && self.is_relieved()
+    }
+}
