@@ -13,5 +13,6 @@ mod optimize;
 mod perf;
 mod profiles;
 mod report;
+mod record;
 mod stacks;
 mod usage;

@@ -1,0 +1,8 @@
+// flags: -static
+#include "case.h"
+
+SAMPLED(work)
+
+int main(void) {
+    FOR_A_WHILE work();
+}
