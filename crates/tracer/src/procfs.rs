@@ -78,6 +78,11 @@ impl Fields {
     pub fn has_signal(&self, name: &str, signal: i32) -> bool {
         self.number(name, 16).is_some_and(|set| set >> (signal - 1) & 1 == 1)
     }
+
+    /// Whether `signal` waits for the thread or its process.
+    pub(crate) fn is_pending(&self, signal: i32) -> bool {
+        self.has_signal("SigPnd", signal) || self.has_signal("ShdPnd", signal)
+    }
 }
 
 impl Thread {

@@ -2,6 +2,7 @@
 
 use std::io;
 
+use crate::Memory;
 use crate::bystander::Bystander;
 use crate::procfs::{self, Thread};
 use crate::stop::{self, Missed, ptrace};
@@ -19,11 +20,13 @@ pub enum Refusal {
     )]
     AlreadyTraced { process: u32, tracer: u64 },
     #[error(
-        "process {process} belongs to user {user}; record as that user, or with CAP_SYS_PTRACE"
+        "process {process} belongs to user {user}; record as that user, or with both \
+         CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH"
     )]
     AnotherUser { process: u32, user: u64 },
     #[error(
-        "process {0} is set-user-id or has made itself undumpable; record as root, or with CAP_SYS_PTRACE"
+        "process {0} is set-user-id or has made itself undumpable; record as root, or with both \
+         CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH"
     )]
     NotDumpable(u32),
     #[error(
@@ -58,7 +61,7 @@ pub fn check_access(process: u32) -> Result<(), Refusal> {
     // The end of the tracing thread lets it go again.
     match std::thread::spawn(move || stop::seize(thread)).join().expect("seizing does not panic") {
         Err(Missed::Refused(refusal)) => Err(refusal),
-        _ => Ok(()),
+        _ => Memory::open(thread).map(drop).map_err(|error| Refusal::explain(thread, error)),
     }
 }
 

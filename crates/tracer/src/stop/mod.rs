@@ -11,7 +11,7 @@ use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::procfs::Stat;
+use crate::procfs::{Fields, Stat};
 use crate::{Memory, Refusal, Thread};
 use clock::Clock;
 pub use guard::Sibling;
@@ -91,7 +91,15 @@ impl Stopper {
         // Its leak check traces every thread, and would start before a clock fired.
         let is_sanitized = thread.stat().is_some_and(|stat| has_leak_sanitizer(thread, stat));
         let watch = self.guards.watch(if is_sanitized { &[] } else { &target.siblings })?;
-        let has_clock = self.own_clock.is_ok() && !is_sanitized;
+        let status = thread.status().ok_or(Missed::NotRunning)?;
+        let us = rustix::process::geteuid();
+        let is_ours = status.number("Uid", 10) == Some(us.as_raw().into());
+        if !is_ours && let Err(error) = Memory::open(thread) {
+            return Err(Missed::Refused(Refusal::explain(thread, error)));
+        }
+        // No capability lets a clock signal another user, and `SIGSTOP` would discard a `SIGCONT`.
+        let may_signal = (is_ours || us.is_root()) && !status.is_pending(libc::SIGCONT);
+        let has_clock = self.own_clock.is_ok() && may_signal && !is_sanitized;
         // Its calls could not be repaired.
         if !has_clock && thread.is_32_bit() {
             return Err(Missed::Refused(Refusal::Not64Bit(thread.process)));
@@ -108,8 +116,6 @@ impl Stopper {
         thread.is_runnable().then_some(()).ok_or(Missed::NotRunning)?;
         check_children()?;
         seize(thread)?;
-        // Sending `SIGSTOP` would discard a waiting `SIGCONT`.
-        let has_clock = has_clock && !is_pending(thread, libc::SIGCONT);
         let stopped = match has_clock.then(|| Clock::start(thread.id).ok()).flatten() {
             Some(clock) => Stopped::by_clock(thread, clock, watch, spin)?,
             None => Stopped::by_interrupt(thread, watch, spin)?,
@@ -265,7 +271,7 @@ impl Stopped {
     /// If we die during a step, the thread gets `SIGTRAP`.
     pub fn step(&mut self) -> io::Result<bool> {
         // The kernel would unblock the trap, and reset its action.
-        let refuses_traps = |status: crate::procfs::Fields| {
+        let refuses_traps = |status: Fields| {
             ["SigBlk", "SigIgn"].iter().any(|set| status.has_signal(set, libc::SIGTRAP))
         };
         if !self.has_stepped && self.thread.status().is_none_or(refuses_traps) {
@@ -347,8 +353,7 @@ fn is_64_bit(registers: &Registers) -> bool {
 }
 
 fn is_pending(thread: Thread, signal: i32) -> bool {
-    let sets = ["SigPnd", "ShdPnd"];
-    thread.status().is_some_and(|status| sets.iter().any(|set| status.has_signal(set, signal)))
+    thread.status().is_some_and(|status| status.is_pending(signal))
 }
 
 /// Known by what it reserves: AddressSanitizer's shadow, or its own heap at an old or a new place.
