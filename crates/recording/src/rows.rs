@@ -28,10 +28,10 @@ impl Rows {
     }
 
     /// For each known build that ran, all that its profile is made from: its ranges and time, the
-    /// branches that leave or enter it, and their callers. Each part has the whole statistics.
+    /// branches into it, and their callers. No count is in two parts; each has all the statistics.
     pub fn by_build(&self) -> impl Iterator<Item = (&Identity, Self)> {
         let mut has_run = vec![false; self.modules.len()];
-        let ends = self.branches.iter().flat_map(|row| [row.1.from.module, row.1.to.module]);
+        let ends = self.branches.iter().map(|row| row.1.to.module);
         let places = self.time.iter().map(|row| row.1.module);
         for module in self.ranges.iter().map(|row| row.1.module).chain(ends).chain(places) {
             has_run[module.0 as usize] = true;
@@ -47,9 +47,7 @@ impl Rows {
     fn part(&self, module: ModuleId) -> Self {
         let mut needed = vec![false; self.contexts.len() + ROOTS as usize];
         let mut ranges = select(&self.ranges, &mut needed, |range| range.module == module);
-        let mut branches = select(&self.branches, &mut needed, |branch| {
-            branch.from.module == module || branch.to.module == module
-        });
+        let mut branches = select(&self.branches, &mut needed, |branch| branch.to.module == module);
         let mut time = select(&self.time, &mut needed, |place| place.module == module);
         for (index, (parent, _)) in self.contexts.iter().enumerate().rev() {
             needed[parent.0 as usize] |= needed[index + ROOTS as usize];

@@ -5,9 +5,12 @@ use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use rayon::prelude::*;
 use runahead_files::{Output, Printable, Stream, write_atomically};
-use runahead_recording::Recording;
+use runahead_recording::{Recording, Sum};
+
+use crate::input::Input;
 
 pub fn open(path: &Path) -> Result<Stream> {
     Stream::open(path).with_context(|| format!("cannot read {}", path.display()))
@@ -60,14 +63,34 @@ pub fn files_under(path: &Path) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-/// The sum of several recordings.
-pub fn read_recordings(paths: &[PathBuf]) -> Result<Recording> {
-    let mut recordings = paths.iter().map(|path| read_recording(path));
-    let mut sum = recordings.next().transpose()?.unwrap_or_default();
-    for recording in recordings {
-        sum.merge(&recording?, 1);
+/// The same for several paths, which must not all be empty folders.
+pub fn files_under_all(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let files = paths.iter().map(|path| files_under(path)).collect::<Result<Vec<_>>>()?.concat();
+    if let ([], [folder, ..]) = (&files[..], paths) {
+        bail!("{} holds no files; name the recordings, or their folder", folder.display());
     }
-    Ok(sum)
+    Ok(files)
+}
+
+/// The sum of several recordings, or of folders of them.
+pub fn read_recordings(paths: &[PathBuf]) -> Result<Recording> {
+    match files_under_all(paths)?.split_first() {
+        Some((first, rest)) => add_recordings(read_recording(first)?, rest),
+        None => Ok(Recording::default()),
+    }
+}
+
+/// `first`, with the recordings in the files `rest` added.
+pub fn add_recordings(mut first: Recording, rest: &[PathBuf]) -> Result<Recording> {
+    if rest.is_empty() {
+        return Ok(first);
+    }
+    let sum = Sum::default();
+    let add = |path: &PathBuf| Input::open(path)?.rows().map(|rows| sum.add(&rows, 1));
+    rest.par_iter().find_map_first(|path| add(path).err()).map_or(Ok(()), Err)?;
+    first.merge(&sum.finish(), 1);
+    // The file's order of ids does not depend on which thread came first.
+    Ok(Recording::from_bytes(&first.to_bytes())?)
 }
 
 /// What to call the sum of some files, without telling where they lie.

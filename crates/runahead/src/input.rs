@@ -61,6 +61,7 @@ impl Input {
         Result<T, E>: Context<T, E>,
     {
         let path = self.path.display();
+        ensure!(self.kind == kind || !self.data.is_empty(), "{path} is empty; copy it again");
         ensure!(self.kind == kind, "{path} is not {}; give files of one kind", kind.name());
         read(&self.data).with_context(|| path.to_string())
     }

@@ -5,7 +5,9 @@ mod commands;
 mod files;
 mod input;
 mod spelling;
+mod store;
 
+use std::io::Write;
 use std::process::ExitCode;
 use std::{env, io};
 
@@ -30,7 +32,8 @@ fn main() -> ExitCode {
         Ok(code) => code,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("runahead: error: {error:#}");
+            // The cause may be a full disk, which `eprintln!` would panic at.
+            let _ = writeln!(io::stderr(), "runahead: error: {error:#}");
             ExitCode::FAILURE
         }
     }

@@ -7,8 +7,8 @@ use runahead_recording::{ContextId, Identity, Location, Recording, Rows, Sum};
 
 use crate::random::{for_seeds, recording};
 
-/// Every count, under a name that holds no id, with the builds whose profiles need it.
-type Meaning = BTreeMap<(String, Vec<Identity>), u64>;
+/// Every count, under a name that holds no id, with the build whose profile needs it.
+type Meaning = BTreeMap<(String, Identity), u64>;
 
 fn meaning(recording: &Recording) -> Meaning {
     let identity = |place: Location| recording.modules[place.module].identity.clone();
@@ -24,7 +24,7 @@ fn meaning(recording: &Recording) -> Meaning {
             key += &format!(" < {} {}", name(frame.after_call), frame.tail_call);
             context = parent;
         }
-        (format!("{key} < {context:?}"), places.iter().copied().map(identity).collect())
+        (format!("{key} < {context:?}"), identity(places[places.len() - 1]))
     };
     let ranges = recording.ranges.iter().map(|(context, range, count)| {
         let ends =
@@ -109,13 +109,13 @@ fn threads_can_share_a_sum() {
 }
 
 #[test]
-fn the_part_of_a_build_holds_just_the_counts_that_touch_it() {
+fn each_count_is_in_the_part_of_its_build_and_in_no_other() {
     for_seeds(100, |random| {
         let whole = recording(random);
         let mut expected = BTreeMap::<Identity, Meaning>::new();
         for (key, count) in meaning(&whole) {
-            for build in key.1.iter().filter(|&build| *build != Identity::Unknown) {
-                expected.entry(build.clone()).or_default().insert(key.clone(), count);
+            if key.1 != Identity::Unknown {
+                expected.entry(key.1.clone()).or_default().insert(key, count);
             }
         }
         let rows = rows(&whole);

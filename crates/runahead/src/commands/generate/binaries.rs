@@ -1,8 +1,9 @@
 //! The files that `gen` makes profiles of.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use runahead_binary::{Binary, DebugFiles, Likeness, Storage};
 use runahead_files::Printable;
 use runahead_recording::Module;
@@ -25,6 +26,11 @@ pub struct Args {
     /// Insist that the binary is a Linux kernel; one is recognised without this
     #[arg(long, requires = "binary")]
     kernel: bool,
+    /// Take only the builds of the program or library with this file name; repeat it for more
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["binary"])]
+    program: Vec<OsString>,
+    #[command(flatten)]
+    store: crate::store::Flags,
 }
 
 /// Binaries stay open until the command ends.
@@ -40,9 +46,9 @@ impl Args {
         self.binary.iter().chain(&self.debug_binary).chain(&self.dwp)
     }
 
-    fn open(&self, path: &Path, for_gcc: bool) -> Result<Opened> {
+    fn open(&self, path: &Path, debug: Option<PathBuf>, for_gcc: bool) -> Result<Opened> {
         let files = DebugFiles {
-            file: self.debug_binary.clone(),
+            file: self.debug_binary.clone().or(debug.filter(|debug| debug != path)),
             package: self.dwp.clone(),
             folders: self.debug_file_directory.clone(),
         };
@@ -64,7 +70,11 @@ impl Args {
         );
         let mut opened: Vec<Opened> = Vec::new();
         for path in &self.binary {
-            let binary = self.open(path, for_gcc)?;
+            let mut binary = self.open(path, None, for_gcc)?;
+            let module = Module { identity: binary.identity(), path: path.clone() };
+            if let Some(debug) = self.store.find(&module)?.debug.filter(|debug| debug != path) {
+                binary = self.open(path, Some(debug), for_gcc)?;
+            }
             if opened.iter().all(|other| other.identity() != binary.identity()) {
                 opened.push(binary);
             }
@@ -72,21 +82,42 @@ impl Args {
         Ok(opened)
     }
 
-    /// The file that `module` was, if it is still there. A warning says if it is not.
-    pub fn recorded(&self, module: &Module, for_gcc: bool) -> Option<Opened> {
-        if !module.is_file() {
-            return None;
+    /// Fails if a name that was asked for is not that of any of `modules`.
+    pub fn expect_among(&self, modules: &[&Module]) -> Result<()> {
+        let names = Vec::from_iter(modules.iter().filter_map(|module| module.path.file_name()));
+        if let Some(absent) = self.program.iter().find(|name| !names.contains(&name.as_os_str())) {
+            let busiest = Vec::from_iter(names.iter().take(10).map(|name| shown(name.as_ref())));
+            bail!("no file named {} ran; the busiest are {}", absent.display(), busiest.join(", "));
         }
-        let binary = self.open(&module.path, for_gcc).ok();
+        Ok(())
+    }
+
+    /// The file that `module` was, if it is wanted and can be found. A warning says if it cannot.
+    pub fn recorded(&self, module: &Module, for_gcc: bool) -> Result<Option<Opened>> {
+        let is_it = |name: &OsString| module.path.file_name() == Some(name);
+        if !self.program.is_empty() && !self.program.iter().any(is_it) {
+            return Ok(None);
+        }
+        if !module.is_file() {
+            return Ok(None);
+        }
+        let found = self.store.find(module)?;
+        let binary = match found.executable {
+            Some(path) => Some(self.open(&path, found.debug, for_gcc)?),
+            None => self.open(&module.path, None, for_gcc).ok(),
+        };
         let binary = binary.filter(|binary| binary.likeness(module) == Likeness::Same);
         if binary.is_none() {
-            eprintln!("runahead: warning: {module} is gone or rebuilt; name a copy with --binary");
+            eprintln!(
+                "runahead: warning: {module} is gone or rebuilt; name a copy with --binary, \
+                 --symbol-dir or --debuginfod"
+            );
         }
         // The system's libraries are not about to be rebuilt, and their names could clash.
         let folder = Path::new(DebugFiles::SYSTEM_FOLDER);
         let is_asked_for = self.debug_file_directory.iter().any(|named| named == folder);
-        binary.filter(|binary| {
+        Ok(binary.filter(|binary| {
             is_asked_for || !binary.debug_file().is_some_and(|file| file.starts_with(folder))
-        })
+        }))
     }
 }

@@ -20,7 +20,7 @@ use crate::files;
 #[group(skip)]
 #[command(next_help_heading = "Input", group = clap::ArgGroup::new("source").required(true))]
 pub struct Args {
-    /// Recordings, or perf.data files, or text from `perf script`; several add up
+    /// Recordings, or perf.data files, or text from `perf script`; several, or folders of them, add up
     #[arg(group = "source", value_name = "RECORDING")]
     recordings: Vec<PathBuf>,
     /// perf.data; repeat it for more
@@ -79,6 +79,12 @@ pub struct Read {
 impl Args {
     fn recorded(&self) -> impl Iterator<Item = &PathBuf> {
         self.recordings.iter().chain(&self.perfdata).chain(&self.perfscript)
+    }
+
+    /// Replaces each folder with the files under it.
+    pub fn list_folders(&mut self) -> Result<()> {
+        self.recordings = files::files_under_all(&self.recordings)?;
+        Ok(())
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
@@ -149,17 +155,16 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn recordings(mut self, first: Stream) -> Result<Read> {
         let paths = &self.args.recordings;
-        let mut recording = files::recording_in(first, &paths[0])?;
-        for path in &paths[1..] {
-            recording.merge(&files::read_recording(path)?, 1);
-        }
+        let recording = files::add_recordings(files::recording_in(first, &paths[0])?, &paths[1..])?;
         if self.named.is_empty() {
             let shares = recording.module_shares();
             ensure!(!shares.is_empty(), Error::EmptyRecording);
-            for binary in shares
-                .iter()
-                .filter_map(|(module, _)| self.binaries.recorded(module, self.format.is_gcc()))
-            {
+            let modules = Vec::from_iter(shares.iter().map(|share| share.0));
+            self.binaries.expect_among(&modules)?;
+            for module in modules {
+                let Some(binary) = self.binaries.recorded(module, self.format.is_gcc())? else {
+                    continue;
+                };
                 if self.named.iter().all(|other| other.identity() != binary.identity()) {
                     self.named.push(binary);
                 }
@@ -185,7 +190,7 @@ impl Reader<'_> {
         let programs =
             self.named.iter().map(|binary| program(binary)).collect::<Result<Vec<_>>>()?;
         let discover: Discover = Box::new(move |module| {
-            let program = program(binaries.recorded(module, for_gcc)?);
+            let program = binaries.recorded(module, for_gcc).transpose()?.and_then(program);
             program.inspect_err(|error| eprintln!("runahead: warning: left out {error:#}")).ok()
         });
         let discover = programs.is_empty().then_some(discover);

@@ -88,7 +88,8 @@ fn switch(flag: clap::Arg) -> clap::Arg {
     flag.value_parser(BoolishValueParser::new()).hide_possible_values(true)
 }
 
-pub fn run(args: Args) -> Result<()> {
+pub fn run(mut args: Args) -> Result<()> {
+    args.input.list_folders()?;
     ensure!(
         !args.use_md5 || args.format == Format::Extbinary,
         "--use-md5 needs --format extbinary"

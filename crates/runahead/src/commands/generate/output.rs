@@ -1,6 +1,6 @@
 //! Where `gen` writes: one file for all binaries, or a folder with a file for each.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -29,7 +29,7 @@ impl Product {
 
 /// `products` is not empty. Nothing that `inputs` names is replaced.
 pub fn write(
-    mut products: Vec<(Opened, Product)>,
+    products: Vec<(Opened, Product)>,
     output: Option<&Path>,
     extension: &str,
     inputs: Vec<&PathBuf>,
@@ -48,25 +48,28 @@ pub fn write(
     };
     let is_folder = |path: &&Path| path.is_dir() || path.as_os_str().as_bytes().ends_with(b"/");
     if let Some(folder) = output.filter(is_folder) {
-        let mut names = BTreeSet::new();
-        if let Some(twin) = binaries.iter().find(|path| !names.insert(name(path))) {
-            bail!("two binaries have the name of {}; choose with --binary", shown(twin));
+        // Binaries of one name are releases of one program.
+        let mut programs = BTreeMap::<_, Vec<_>>::new();
+        for product in products {
+            programs.entry(folder.join(name(product.0.path()))).or_default().push(product);
         }
+        let sums = programs.into_iter().map(|(path, releases)| Ok((sum(releases)?, path)));
+        let sums = sums.collect::<Result<Vec<_>>>()?;
         std::fs::create_dir_all(folder)
             .with_context(|| format!("cannot make {}", shown(folder)))?;
-        return products
-            .into_iter()
-            .try_for_each(|(binary, product)| write(product, &folder.join(name(binary.path()))));
+        return sums.into_iter().try_for_each(|(product, path)| write(product, &path));
     }
     let is_library = |path: &&PathBuf| name(path).to_string_lossy().contains(".so.");
     let program = binaries.iter().find(|path| !is_library(path)).unwrap_or(&binaries[0]);
-    let product = if products.len() == 1 { products.remove(0).1 } else { sum(products)? };
-    write(product, output.unwrap_or(&name(program)))
+    write(sum(products)?, output.unwrap_or(&name(program)))
 }
 
 /// Compilers look functions up by name, so one profile serves a program and its libraries.
-fn sum(products: Vec<(Opened, Product)>) -> Result<Product> {
-    const ADVICE: &str = "choose with --binary, or write a file for each with -o FOLDER/";
+fn sum(mut products: Vec<(Opened, Product)>) -> Result<Product> {
+    if products.len() == 1 {
+        return Ok(products.remove(0).1);
+    }
+    const ADVICE: &str = "choose with --binary, or write a file for each name with -o FOLDER/";
     let paths = Vec::from_iter(products.iter().map(|(binary, _)| shown(binary.path()))).join(", ");
     let (mut merger, mut layout) = (Merger::default(), None);
     for (_, product) in products {

@@ -28,6 +28,8 @@ fn folders_lists_and_groups_give_the_same_file_and_profile() {
         let profile =
             |input: &str| run(&format!("gen {input} --binary {program} --format text -o -"));
         assert_eq!(profile(&format!("builds/{id}.rec")), profile("all"));
+        assert_eq!(profile("builds"), profile("all"));
+        assert_eq!(profile("fleet"), profile("all"));
     }
     run("merge fleet/host-2 fleet/host-1 fleet/host-0 --by-build-id -o again");
     assert_eq!(contents(&folder.join("again")), contents(&folder.join("builds")));

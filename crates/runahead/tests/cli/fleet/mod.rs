@@ -3,6 +3,7 @@
 mod continuous;
 mod kills;
 mod merge;
+mod releases;
 mod spark;
 
 use std::fs;
