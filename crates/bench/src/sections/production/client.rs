@@ -51,11 +51,23 @@ fn commands(random: &mut Rng) -> Vec<u8> {
 }
 
 /// What a stretch of load came to.
+#[derive(Default)]
 pub struct Window {
-    /// Requests a second.
-    pub throughput: f64,
-    /// The seconds that each took.
+    length: Duration,
+    /// The seconds that each request took.
     pub latencies: Vec<f64>,
+}
+
+impl Window {
+    /// Requests a second.
+    pub fn throughput(&self) -> f64 {
+        self.latencies.len() as f64 / self.length.as_secs_f64()
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.length += other.length;
+        self.latencies.extend(&other.latencies);
+    }
 }
 
 pub struct Client {
@@ -116,8 +128,7 @@ impl Client {
                 self.send()?;
             }
             let Some(sent_at) = sent_at.get(latencies.len()) else {
-                let throughput = latencies.len() as f64 / start.elapsed().as_secs_f64();
-                return Ok(Window { throughput, latencies });
+                return Ok(Window { length: start.elapsed(), latencies });
             };
             self.receive(first + latencies.len())?;
             latencies.push(sent_at.elapsed().as_secs_f64());
@@ -138,6 +149,6 @@ impl Client {
             self.receive(self.sent - 1)?;
             latencies.push(due.elapsed().as_secs_f64());
         }
-        Ok(Window { throughput: latencies.len() as f64 / start.elapsed().as_secs_f64(), latencies })
+        Ok(Window { length: start.elapsed(), latencies })
     }
 }

@@ -1,37 +1,33 @@
 //! What an attached recorder costs a server under load, and what its profile gains.
 
-use std::os::unix::process::CommandExt;
+use std::fs;
 use std::time::Duration;
-use std::{fs, thread};
 
 use anyhow::{Result, ensure};
 use runahead_timing::{Estimate, median, shuffled, speedup};
-use rustix::process::Signal;
 
-use super::client::{Client, Window};
+use super::client::Window;
 use super::server::{self, Process, REF, Server, TRAIN};
 use crate::Bench;
 use crate::commands::{CONFIDENCE, output};
 use crate::table::Table;
 
-/// Short, so that both windows of a round meet the same state of the machine.
-const WINDOW: Duration = Duration::from_millis(150);
+/// How many slices each of two servers gets in a round.
+const TURNS: usize = 30;
+/// Short, so that both sides of a comparison meet the same state of the machine.
+const SLICE: Duration = Duration::from_millis(10);
+const SLICES_PER_ROUND: usize = 200;
+/// After the recorder's main thread has run, a sample and the refilling of caches may take this
+/// many more slices.
+const AFTERMATH: usize = 2;
 const WARM_UP: Duration = Duration::from_secs(2);
 /// What `cost` leaves in the cache for `gain`.
 const RECORDING: &str = "redis/attached.rec";
 
-/// The windows of two variants, which run in random order in each round.
+/// The windows of two variants, round by round.
 struct Comparison([Vec<Window>; 2]);
 
 impl Comparison {
-    fn run(rounds: usize, mut window: impl FnMut(usize) -> Result<Window>) -> Result<Self> {
-        let mut windows = [Vec::new(), Vec::new()];
-        for variant in (0..rounds).flat_map(|_| shuffled(2)) {
-            windows[variant].push(window(variant)?);
-        }
-        Ok(Self(windows))
-    }
-
     /// The second variant's figure over the first's.
     fn ratio(&self, figure: impl Fn(&Window) -> f64) -> Estimate {
         let [first, second] =
@@ -41,9 +37,9 @@ impl Comparison {
 
     fn throughput(&self, load: &str) -> [String; 4] {
         let mean =
-            |all: &[Window]| all.iter().map(|it| it.throughput).sum::<f64>() / all.len() as f64;
+            |all: &[Window]| all.iter().map(Window::throughput).sum::<f64>() / all.len() as f64;
         let [first, second] = self.0.each_ref().map(|all| format!("{:.0}", mean(all)));
-        let ratio = self.ratio(|window| window.throughput);
+        let ratio = self.ratio(Window::throughput);
         [format!("{load}: requests/s"), first, second, ratio.to_string()]
     }
 
@@ -61,25 +57,42 @@ impl Comparison {
     }
 }
 
+/// Compares all of each round with the slices of it that the recorder slept through.
+///
+/// Nothing is attached between samples, and they come at random times, so those slices are a fair
+/// sample of the unrecorded server. Separate runs differ by ten times what is to be measured.
+fn with_and_without(
+    recorder: &Process,
+    rounds: usize,
+    mut load: impl FnMut() -> Result<Window>,
+) -> Result<Comparison> {
+    let activity = || fs::read(format!("/proc/{}/schedstat", recorder.0.id()));
+    let (mut rounds_of, mut seen, mut calm) = ([Vec::new(), Vec::new()], activity()?, 0);
+    for _ in 0..rounds {
+        let (mut without, mut with) = (Window::default(), Window::default());
+        for _ in 0..SLICES_PER_ROUND {
+            let slice = load()?;
+            let before = std::mem::replace(&mut seen, activity()?);
+            calm = if before == seen { calm + 1 } else { 0 };
+            with.add(&slice);
+            if calm > AFTERMATH {
+                without.add(&slice);
+            }
+        }
+        ensure!(!without.latencies.is_empty(), "the recorder never slept; the machine is too busy");
+        rounds_of[0].push(without);
+        rounds_of[1].push(with);
+    }
+    Ok(Comparison(rounds_of))
+}
+
 pub fn cost(bench: &Bench) -> Result<()> {
     let mut server = Server::start(&server::baseline(bench)?, TRAIN)?;
-    // In a group of its own, it is not orphaned, and so can be suspended.
-    let mut command = server.recorder(bench, &bench.cache.join(RECORDING));
-    let recorder = Process::start(command.process_group(0))?;
-    let half_rate = server.client.saturate(WARM_UP)?.throughput / 2.0;
-    let mut compare = |rounds, load: &dyn Fn(&mut Client) -> Result<Window>| {
-        Comparison::run(rounds, |variant| {
-            let is_off = variant == 0;
-            while recorder.is_stopped()? != is_off {
-                recorder.signal(if is_off { Signal::TSTP } else { Signal::CONT })?;
-                thread::sleep(Duration::from_millis(1));
-            }
-            load(&mut server.client)
-        })
-    };
-    let rounds = bench.rounds(240);
-    let full = compare(rounds, &|client| client.saturate(WINDOW))?;
-    let half = compare(rounds / 3, &|client| client.pace(WINDOW, half_rate))?;
+    let recorder = Process::start(&mut server.recorder(bench, &bench.cache.join(RECORDING)))?;
+    let rate = server.client.saturate(WARM_UP)?.throughput() / 4.0;
+    let rounds = bench.rounds(20);
+    let full = with_and_without(&recorder, rounds, || server.client.saturate(SLICE))?;
+    let light = with_and_without(&recorder, rounds / 2, || server.client.pace(SLICE, rate))?;
     recorder.terminate()?;
 
     let mut table = Table::new(
@@ -88,7 +101,9 @@ pub fn cost(bench: &Bench) -> Result<()> {
     );
     table.row(full.throughput("Saturated"));
     table.row(full.latency("Saturated", 99.0));
-    [50.0, 99.0].into_iter().for_each(|percent| table.row(half.latency("Half load", percent)));
+    [50.0, 99.0, 99.9]
+        .into_iter()
+        .for_each(|percent| table.row(light.latency("Quarter load", percent)));
     table.print();
     let summary = output(bench.runahead(["show"]).arg(bench.cache.join(RECORDING)))?;
     println!("\n{}", summary.split("\n\n").next().unwrap_or_default());
@@ -109,12 +124,15 @@ pub fn gain(bench: &Bench) -> Result<()> {
 
     // Where a process's memory lies sways its speed, so each is started many times.
     let mut all = Comparison([Vec::new(), Vec::new()]);
-    for _ in 0..bench.rounds(40) {
+    for _ in 0..bench.rounds(30) {
         let mut servers = [Server::start(&baseline, REF)?, Server::start(&optimized, REF)?];
         let [first, second] = servers.each_ref().map(|server| &server.client.requests);
         ensure!(first == second, "the optimized server gives other replies");
-        let round = Comparison::run(1, |variant| servers[variant].client.saturate(WINDOW))?;
-        all.0.iter_mut().zip(round.0).for_each(|(all, new)| all.extend(new));
+        let mut round = [Window::default(), Window::default()];
+        for variant in (0..TURNS).flat_map(|_| shuffled(2)) {
+            round[variant].add(&servers[variant].client.saturate(SLICE)?);
+        }
+        all.0.iter_mut().zip(round).for_each(|(all, new)| all.push(new));
     }
     let mut table = Table::new(
         "Redis rebuilt with the profile from that recording (95% intervals)",

@@ -11,9 +11,9 @@ use super::{recordings_in, summary};
 use crate::Bench;
 use crate::table::Table;
 
-const DISTINCT: usize = 20;
+const DISTINCT: usize = 12;
 
-/// A second of each at this overhead holds about as many bursts as a minute at the default.
+/// At this overhead, a second holds as many bursts as minutes do at the default.
 fn recordings(bench: &Bench) -> Result<Vec<PathBuf>> {
     let folder = bench.cache.join("redis/fleet");
     if recordings_in(&folder).map_or(0, |files| files.len()) < DISTINCT {

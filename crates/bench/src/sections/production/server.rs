@@ -48,14 +48,9 @@ impl Process {
         child.map(Self).with_context(|| format!("cannot run {command:?}"))
     }
 
-    pub fn signal(&self, signal: Signal) -> Result<()> {
-        Ok(kill_process(Pid::from_child(&self.0), signal)?)
-    }
-
     /// Asks it to end, and expects success.
     pub fn terminate(mut self) -> Result<()> {
-        self.signal(Signal::TERM)?;
-        self.signal(Signal::CONT)?;
+        kill_process(Pid::from_child(&self.0), Signal::TERM)?;
         let status = self.0.wait()?;
         ensure!(status.success(), "process {} ended with {status}", self.0.id());
         Ok(())
