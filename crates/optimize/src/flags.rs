@@ -104,7 +104,8 @@ fn llvm_options(recipe: &Recipe, profile: Option<&str>) -> Vec<&'static str> {
         options.push("-sample-profile-use-profi");
         // LLVM weighs a call's savings against its size only for instrumented profiles, which it
         // takes to be more exact. And a call that is merely warm in training may be hot in use.
-        options.extend(["-inline-enable-cost-benefit-analysis", "-profile-summary-cutoff-hot=999000"]);
+        options
+            .extend(["-inline-enable-cost-benefit-analysis", "-profile-summary-cutoff-hot=999000"]);
         if recipe.has(Layout) {
             options.extend(["-enable-split-machine-functions", "-align-all-functions=6"]);
         }
