@@ -125,6 +125,8 @@ impl Sampler {
         // A later sample may stand for a thread that one is being taken of, but for no other.
         if !picks.is_empty() || self.in_flight.is_empty() {
             let each = std::mem::take(&mut self.unsampled).max(0.0) / picks.len().max(1) as f64;
+            // If we were held up, one burst must not stand for all that was missed.
+            let each = each.min(8.0 * cpus * self.gap.as_secs_f64().max(0.002));
             for pick in picks {
                 self.start(Order {
                     target: pick,
