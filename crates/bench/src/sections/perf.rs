@@ -80,7 +80,7 @@ fn simulate(binary: &Path, megabytes: usize, out: &Path) -> Result<()> {
         |name: &[u8]| name.iter().map(|&byte| usize::from(byte)).sum::<usize>() % one_in == 0;
     let samples: Vec<_> = Walk::new(&binary, DEPTH, is_start).take(DISTINCT_SAMPLES).collect();
     let mut data = PerfData::new(BufWriter::new(File::create(out)?), false);
-    let bias = if binary.layout().segments()[0].span.start.0 == 0 { 0x5555_0000_0000 } else { 0 };
+    let bias = runahead_fixtures::bias(&binary);
     data.load(&binary, bias);
     let count = megabytes * 1_000_000 / (48 + 24 * DEPTH);
     for (index, sample) in samples.iter().cycle().take(count).enumerate() {

@@ -5,6 +5,7 @@ use crate::support::Run;
 
 fn with_library() -> Project {
     let project = Project::new();
+    project.run("echo 'word often(word x) { while (x % 7) x = mix(x); return x; }' >> main.c");
     project.run("clang-@ -O2 -g -fdebug-info-for-profiling -shared -fPIC work.c -o libwork.so");
     project
         .run("clang-@ -O0 -g -fdebug-info-for-profiling main.c libwork.so -Wl,-rpath,$PWD -o app");

@@ -11,12 +11,9 @@ mod public_data;
 use std::fs::File;
 
 use runahead_binary::{Binary, Identity, Storage};
-use runahead_fixtures::{PerfData, Walk};
+use runahead_fixtures::{BIAS, PerfData, Walk, bias};
 
 use crate::support::{Finished, Folder, LLVM_VERSION, Run};
-
-/// Where position-independent files are loaded.
-const BIAS: u64 = 0x5555_0000_0000;
 
 /// A folder with the sources of a small program.
 struct Project(Folder);
@@ -90,10 +87,6 @@ impl Project {
             }
         });
     }
-}
-
-fn bias(binary: &Binary) -> u64 {
-    if binary.layout().segments()[0].span.start.0 == 0 { BIAS } else { 0 }
 }
 
 /// Samples of the program's own functions.
