@@ -18,7 +18,7 @@ impl Applied {
     /// The passes whose remarks [`Self::read`] needs.
     pub const LLVM_PASSES: &str = "sample-profile";
 
-    /// Reads LLVM's remarks in YAML, or GCC's dump of its `afdo` pass.
+    /// Reads LLVM's remarks in YAML, or GCC's dump of its call graph.
     pub fn read(family: Family, input: impl BufRead) -> io::Result<Self> {
         let mut applied = Self::default();
         let (mut function, mut sum) = (String::new(), 0_u64);
@@ -82,13 +82,16 @@ fn llvm_line(line: &str) -> Line<'_> {
     (function, value("  - NumSamples:").and_then(|count| count.parse().ok()))
 }
 
-/// A function starts with `;; Function f (LINKAGE_NAME, funcdef_no=…`. Blocks with measured counts
-/// have `[count: N]`, and those with guesses `[local count: N]`.
+/// A function starts with `LINKAGE_NAME/NUMBER (NAME)`. Its flags say where its count came from; one
+/// that was entered too rarely to be seen, but ran long, is only marked hot.
 fn gcc_line(line: &str) -> Line<'_> {
-    let header = line.strip_prefix(";; Function ").and_then(|rest| rest.split_once(", funcdef_no"));
-    let function = header
-        .and_then(|(names, _)| names.rsplit('(').next()?.trim_start_matches('*').split('.').next());
-    (function, (line.contains("> [count: ") && !line.contains("[count: 0]")).then_some(WHOLE))
+    let symbol = line.split_once('/').filter(|(name, _)| !name.contains(' '));
+    let function = symbol.and_then(|(name, _)| name.trim_start_matches('*').split('.').next());
+    let is_measured = line.strip_prefix("  Function flags:").is_some_and(|flags| {
+        flags.contains("(auto FDO)") && !flags.contains("count:0 ")
+            || flags.split(' ').any(|flag| flag == "hot")
+    });
+    (function, is_measured.then_some(WHOLE))
 }
 
 #[cfg(test)]
@@ -107,5 +110,13 @@ mod tests {
             [("f", 40), ("g", 5), ("h", 25)].map(|(name, count)| (name.to_owned(), count));
         assert_eq!(applied.share(&functions), 0.5);
         assert!(applied.reached("g") && !applied.reached("h"));
+    }
+
+    #[test]
+    fn gcc_applies_a_function_whole_or_not_at_all() {
+        let dump = "f.part.0/3 (f)\n  Calls: g/2\n  Function flags: count:7 (auto FDO) body\n\
+                    g/2 (g)\n  Function flags: count:9 (estimated locally) body\n";
+        let applied = Applied::read(Family::Gcc, dump.as_bytes()).unwrap();
+        assert_eq!(applied.share(&[("f".into(), 30), ("g".into(), 10)]), 0.75);
     }
 }

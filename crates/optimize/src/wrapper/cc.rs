@@ -156,7 +156,7 @@ fn run_for_evidence(
     let pipe = path_of(writer.as_raw_fd());
     let from_linker = journal.scratch()?;
     if family == Family::Gcc {
-        command.arg(format!("-fdump-ipa-afdo={pipe}"));
+        command.arg(format!("-fdump-ipa-cgraph={pipe}"));
     } else {
         for word in ["-opt-record-file", &pipe, "-opt-record-passes", Applied::LLVM_PASSES] {
             command.args(["-Xclang", word]);
