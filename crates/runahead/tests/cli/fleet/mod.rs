@@ -70,10 +70,10 @@ fn open(path: &Path) -> Recording {
     recording.unwrap_or_else(|error| panic!("{}: {error}", path.display()))
 }
 
-/// Records 0.2 s of work of `program` into `output`.
+/// Records 0.1 s of work of `program` into `output`.
 fn record(folder: &Folder, program: &Path, output: &str) {
     fs::create_dir_all(folder.join(output).parent().unwrap()).unwrap();
-    folder.runahead(["record", "--overhead=300", "-o", output]).arg(program).arg("200").succeeds();
+    folder.runahead(["record", "--overhead=300", "-o", output]).arg(program).arg("100").succeeds();
 }
 
 /// Two releases of `app`, in `1/` and `2/`, with `copies` files for each of three runs of each
