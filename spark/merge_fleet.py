@@ -25,7 +25,7 @@ File = tuple[str, bytes]
 # How many files an executor has on its disk at once.
 BATCH = 512
 # How many partial sums of one build a task adds up. All of them hold libc, for one.
-FAN_IN = 32
+FAN_IN = 16
 # The name under which the complaints about damaged files travel.
 DAMAGED = ""
 SKIPPED = re.compile(r"^runahead: warning: skipped .*?/inputs/(\d+)\.rec(.*)$", re.MULTILINE)
@@ -96,7 +96,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("-o", "--output", required=True, help="a folder on the driver")
     parser.add_argument("--runahead", default="runahead", help="the binary to send to executors")
     parser.add_argument("--skip-damaged", action="store_true", help="name bad files and go on")
-    parser.add_argument("--partitions", type=int, help="split the input at least this many ways")
+    parser.add_argument("--partitions", type=int, help="about how many tasks read the input")
     options = parser.parse_args()
     if "://" in options.output:
         parser.error("-o takes a folder on the driver, not a URL; copy the results from there")
@@ -136,6 +136,8 @@ def main() -> None:
     options = parse_arguments()
     settings = SparkConf().setAppName("runahead merge")
     settings.set("spark.hadoop.mapreduce.input.fileinputformat.input.dir.recursive", "true")
+    # Otherwise small files are packed into far fewer tasks than were asked for.
+    settings.setIfMissing("spark.files.openCostInBytes", "0")
     settings.setIfMissing("spark.log.level", "WARN")
     with SparkContext(conf=settings) as spark:
         run(spark, options)

@@ -31,7 +31,7 @@ fn spark_gives_the_files_that_one_machine_gives() {
             command.args(["--conf", setting]);
         }
         command.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/../../spark/merge_fleet.py"));
-        command.args(["fleet", "--runahead=./runahead", "--partitions=40", "-o", "spark"]);
+        command.args(["fleet", "--runahead=./runahead", "-o", "spark"]);
         command
     };
 
@@ -45,7 +45,7 @@ fn spark_gives_the_files_that_one_machine_gives() {
     assert!(!failed.status.success() && !folder.join("spark").exists());
 
     fs::remove_file(&log).unwrap();
-    let skipped = job().arg("--skip-damaged").succeeds();
+    let skipped = job().args(["--skip-damaged", "--partitions=24"]).succeeds();
     assert!(names.iter().all(|name| skipped.stdout.contains(name)), "{skipped:?}");
     assert_eq!(contents(&folder.join("spark")), contents(&folder.join("local")));
     assert_eq!(folder.read("executors").lines().collect::<BTreeSet<_>>().len(), 2);
