@@ -86,16 +86,7 @@ pub fn map(size: usize) -> Option<NonNull<u8>> {
     const PRIVATE_ANONYMOUS: usize = 0x22;
     // SAFETY: the kernel picks an unused address.
     let start = unsafe { call(number::MMAP, [0, size, READ_WRITE, PRIVATE_ANONYMOUS, !0, 0]) };
-    NonNull::new(start.ok()? as *mut u8).inspect(|&start| prefer_huge_pages(start, size))
-}
-
-/// Most of the cost of a large tree is otherwise page faults.
-fn prefer_huge_pages(start: NonNull<u8>, size: usize) {
-    const HUGE_PAGES: usize = 14;
-    if size >= 4 << 20 {
-        // SAFETY: this advice changes no contents.
-        let _ = unsafe { call(number::MADVISE, [start.as_ptr() as usize, size, HUGE_PAGES]) };
-    }
+    NonNull::new(start.ok()? as *mut u8)
 }
 
 /// New, zeroed memory, after a page that `/proc/self/maps` lists under `label`.
@@ -118,7 +109,7 @@ pub unsafe fn remap(start: NonNull<u8>, size: usize, new_size: usize) -> Option<
     const MAY_MOVE: usize = 1;
     // SAFETY: the caller's duty.
     let new = unsafe { call(number::MREMAP, [start.as_ptr() as usize, size, new_size, MAY_MOVE]) };
-    NonNull::new(new.ok()? as *mut u8).inspect(|&start| prefer_huge_pages(start, new_size))
+    NonNull::new(new.ok()? as *mut u8)
 }
 
 /// # Safety
