@@ -36,7 +36,8 @@ pub struct Forest {
     /// Their nodes, kept apart so that an address tells whether its function is under a root.
     pub flat_arena: Arena,
     pub arena: Arena,
-    roots: Table,
+    /// Only [`Self::root`] may add to this.
+    pub roots: Table,
 }
 
 impl Forest {

@@ -1,7 +1,7 @@
 //! The sum of all threads' counters, taken while they run on.
 
 use core::mem;
-use core::ptr::NonNull;
+use core::ptr::{self, NonNull};
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::fence;
 
@@ -19,9 +19,11 @@ enum Sign {
     Minus,
 }
 
-/// A forest in which each GUID is listed once, and flat nodes have no call sites.
+/// A forest whose nodes are valid, and whose lists have each GUID once.
 pub struct Snapshot {
     pub forest: &'static Forest,
+    /// False if the forest is a thread's own.
+    is_copy: bool,
     keeps_running_functions: bool,
 }
 
@@ -37,6 +39,9 @@ impl Snapshot {
 
 impl Drop for Snapshot {
     fn drop(&mut self) {
+        if !self.is_copy {
+            return;
+        }
         // SAFETY: the forest is this snapshot's alone, and has a mapping of its own.
         unsafe {
             self.forest.clear(system::unmap);
@@ -48,6 +53,15 @@ impl Drop for Snapshot {
 impl Process {
     /// The counts since collection last started.
     pub fn snapshot(&self) -> Result<Snapshot, Errno> {
+        // Most programs have one forest, and copying a large one would double their memory.
+        let mut collectors = self.collectors();
+        if let (Some(only), None) = (collectors.next(), collectors.next())
+            && self.baseline.get().is_none()
+            && is_in_order(&only.forest)
+        {
+            let forest = &only.forest;
+            return Ok(Snapshot { forest, is_copy: false, keeps_running_functions: false });
+        }
         // Counts only grow, so none is less than in a baseline that was taken earlier.
         self.baseline_readers.fetch_add(1, SeqCst);
         let result = self.sum(self.baseline.get());
@@ -72,7 +86,11 @@ impl Process {
         fence(SeqCst);
         // Waiting for a reader could hang, since we may have interrupted it. This leak is rare.
         if self.baseline_readers.load(SeqCst) == 0 {
-            drop(old.map(|forest| Snapshot { forest, keeps_running_functions: false }));
+            drop(old.map(|forest| Snapshot {
+                forest,
+                is_copy: true,
+                keeps_running_functions: false,
+            }));
         }
     }
 
@@ -81,6 +99,7 @@ impl Process {
         let snapshot = Snapshot {
             // SAFETY: the mapping is zeroed, and lasts as long as the snapshot.
             forest: unsafe { at(start.as_ptr() as usize) },
+            is_copy: true,
             keeps_running_functions: self.keeps_running_functions.load(Relaxed),
         };
         let mut adder =
@@ -97,6 +116,46 @@ impl Process {
         }
         Ok(snapshot)
     }
+}
+
+/// Whether all of a node lies in a forest's memory.
+#[inline]
+fn is_within(forest: &Forest, node: &Node) -> bool {
+    let address = address_of(node);
+    address.is_multiple_of(align_of::<Node>())
+        && forest.holds(address, size_of::<Node>())
+        && forest.holds(address, node.key().size())
+        && node.key().counters() > 0
+}
+
+/// Whether a forest can serve as a snapshot as it is.
+fn is_in_order(forest: &Forest) -> bool {
+    let is_listed_once = |table: &Table| {
+        table.list.nodes().all(|node| {
+            is_within(forest, node)
+                && table.find_guid(node.key().guid).is_some_and(|found| ptr::eq(found, node))
+        })
+    };
+    if !is_listed_once(&forest.flat)
+        || !is_listed_once(&forest.roots)
+        || !forest.roots().all(|root| is_listed_once(&root.unhandled))
+    {
+        return false;
+    }
+    let mut pending = List::new();
+    forest.roots().for_each(|root| pending.push(root.node()));
+    while let Some(node) = pending.pop() {
+        for site in node.sites() {
+            for (index, callee) in site.nodes().enumerate() {
+                let is_namesake = |other: &Node| other.key().guid == callee.key().guid;
+                if !is_within(forest, callee) || site.nodes().take(index).any(is_namesake) {
+                    return false;
+                }
+                pending.push(callee);
+            }
+        }
+    }
+    !pending.overflowed
 }
 
 struct Adder<'a> {
@@ -196,13 +255,9 @@ impl Adder<'_> {
     /// The key of a node, if all of the node lies in the runtime's memory.
     #[inline]
     fn validate(&self, from: &Forest, node: &'static Node) -> Result<Key, Errno> {
-        let address = address_of(node);
-        let holds = |forest: &Forest| {
-            forest.holds(address, size_of::<Node>()) && forest.holds(address, node.key().size())
-        };
         // A fiber that moves between threads links one thread's nodes into another's tree.
-        let is_valid = address.is_multiple_of(align_of::<Node>())
-            && (holds(from) || self.process.collectors().any(|other| holds(&other.forest)));
-        is_valid.then(|| node.key()).filter(|key| key.counters() > 0).ok_or(Errno::DAMAGED)
+        let is_valid = is_within(from, node)
+            || self.process.collectors().any(|other| is_within(&other.forest, node));
+        is_valid.then(|| node.key()).ok_or(Errno::DAMAGED)
     }
 }

@@ -130,9 +130,11 @@ fn compare_counts(bench: &Bench, binaries: [&Path; 2]) -> Result<String> {
     let in_order = |binary: &Path| -> Result<_> {
         let [written, sorted] = ["ctxprof", "sorted"].map(|ending| binary.with_extension(ending));
         output(bench.runahead(["merge", "-o"]).args([&sorted, &written]))?;
-        Ok(fs::read(sorted)?)
+        Ok(sorted)
     };
-    if in_order(binaries[0])? == in_order(binaries[1])? {
+    // Reading them here would raise the peak memory that later commands inherit.
+    let sorted = [in_order(binaries[0])?, in_order(binaries[1])?];
+    if Command::new("cmp").arg("--silent").args(sorted).status()?.success() {
         return Ok("identical".into());
     }
     let profiles = binaries.map(|binary| binary.with_extension("ctxprof"));

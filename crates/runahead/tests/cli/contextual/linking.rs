@@ -46,6 +46,13 @@ fn a_library_shares_one_file_with_its_host_and_outlasts_dlclose() {
 }
 
 #[test]
+fn the_program_may_bring_its_own_instrumented_malloc_and_memset() {
+    let lab = Lab::with("own_malloc.c", &["root"]);
+    lab.app("").succeeds();
+    assert_eq!(lab.entries()["root/?/malloc"], 2);
+}
+
+#[test]
 fn it_links_beside_the_standard_library_of_rust() {
     let lab = Lab::new(LLVM_VERSION);
     (lab.folder.command(tool("rustc")).arg(source("rust.rs")))
