@@ -1,12 +1,14 @@
 //! Roots for contextual instrumentation: the functions under which most work runs, and which return
 //! often.
 
+use std::iter;
+
 use indexmap::IndexSet;
 use runahead_recording::{Counter, FileOffset, Location, ModuleId, Recording};
 use rustc_hash::FxHashMap;
 
-use crate::Binaries;
 use crate::demangle::without_suffixes;
+use crate::{Binaries, tree};
 
 /// A function that is entered once, such as `main`, may be seen that once.
 const MIN_CALLS_SEEN: f64 = 4.0;
@@ -98,25 +100,11 @@ impl Stacks<'_, '_> {
         }
     }
 
-    /// The stacks whose function is not among their callers, callers first.
+    /// The stacks whose function is not among their callers.
     fn outermost(&self) -> Vec<usize> {
-        let mut callees = vec![Vec::new(); self.stacks.len()];
-        (1..self.stacks.len()).for_each(|index| callees[self.stacks[index].caller].push(index));
-        let (mut outermost, mut running) = (Vec::new(), vec![false; self.symbols.len()]);
-        let mut pending: Vec<_> = callees[0].iter().map(|&index| (index, false)).collect();
-        while let Some((index, is_leaving)) = pending.pop() {
-            let is_running = &mut running[self.stacks[index].function];
-            if is_leaving {
-                *is_running = false;
-                continue;
-            }
-            if !std::mem::replace(is_running, true) {
-                outermost.push(index);
-                pending.push((index, true));
-            }
-            pending.extend(callees[index].iter().map(|&callee| (callee, false)));
-        }
-        outermost
+        let calls = self.stacks[1..].iter().map(|stack| Some((stack.caller, stack.function)));
+        let is_outermost = tree::outermost(&iter::once(None).chain(calls).collect::<Vec<_>>());
+        (0..self.stacks.len()).filter(|&index| is_outermost[index]).collect()
     }
 }
 
