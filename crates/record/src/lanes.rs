@@ -36,7 +36,7 @@ impl Lane {
 #[derive(Default)]
 struct Pool {
     /// The one that was used longest ago is first.
-    idle: Vec<Box<Lane>>,
+    idle: Vec<Lane>,
     workers: Vec<u32>,
     /// Since the last lane was added, how often one was lacking or was taken from another process.
     shortages: usize,
@@ -60,15 +60,7 @@ impl Lanes {
         let mut pool = self.pool();
         pool.idle.insert(
             0,
-            Box::new(Lane {
-                engine,
-                unwinder,
-                code,
-                tally,
-                worker_cpu,
-                slowest_step,
-                process: None,
-            }),
+            Lane { engine, unwinder, code, tally, worker_cpu, slowest_step, process: None },
         );
         pool.workers.push(id);
         pool.shortages = 0;
@@ -90,7 +82,7 @@ impl Lanes {
         self.pool().workers.contains(&process)
     }
 
-    pub fn take(&self, process: u32) -> Option<Box<Lane>> {
+    pub fn take(&self, process: u32) -> Option<Lane> {
         let mut pool = self.pool();
         if let Some(index) = pool.idle.iter().rposition(|lane| lane.process == Some(process)) {
             return Some(pool.idle.remove(index));
@@ -104,12 +96,12 @@ impl Lanes {
         Some(lane)
     }
 
-    pub fn give_back(&self, lane: Box<Lane>) {
+    pub fn give_back(&self, lane: Lane) {
         self.pool().idle.push(lane);
     }
 
     /// Ends a lane whose worker was lost.
-    pub fn retire(&self, lane: Box<Lane>) {
+    pub fn retire(&self, lane: Lane) {
         let id = lane.engine.worker_id();
         drop(lane);
         self.pool().workers.retain(|&worker| worker != id);

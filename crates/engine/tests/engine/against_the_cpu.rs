@@ -50,13 +50,13 @@ fn random_encoding(random: &mut Rng) -> Vec<u8> {
         0 => bytes.extend([
             0xc4,
             random.u8(..) & 0xe0 | random.u8(1..4),
-            random.u8(..) | 0x78 * random.u8(..2),
+            random.u8(..) | (0x78 * random.u8(..2)),
         ]),
         1 | 2 => bytes.extend([
             0x62,
             random.u8(..) & 0xf0 | random.choice([1, 2, 2, 2, 3, 5, 6]).unwrap(),
-            random.u8(..) | 4 | 0x78 * random.u8(..2),
-            random.u8(..) & random.choice([0xff, 0x6f]).unwrap() | 8 * random.u8(..2),
+            random.u8(..) | 4 | (0x78 * random.u8(..2)),
+            random.u8(..) & random.choice([0xff, 0x6f]).unwrap() | (8 * random.u8(..2)),
         ]),
         _ => {
             bytes.extend(random.choice([None, None, Some(0x66), Some(0xf2), Some(0xf3)]).flatten());

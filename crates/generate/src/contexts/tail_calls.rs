@@ -136,8 +136,8 @@ mod tests {
     fn only_a_sole_chain_is_restored() {
         assert_eq!(chain("ab bc ad", "c", 9), [1, 2]);
         assert_eq!(chain("ab ba ad", "d", 9), [3]);
-        assert_eq!(chain("ab bc ac", "c", 9), []);
-        assert_eq!(chain("ab bc", "c", 1), []);
-        assert_eq!(chain("ab ba", "a", 9), []);
+        assert_eq!(chain("ab bc ac", "c", 9), [0_u64; 0]);
+        assert_eq!(chain("ab bc", "c", 1), [0_u64; 0]);
+        assert_eq!(chain("ab ba", "a", 9), [0_u64; 0]);
     }
 }

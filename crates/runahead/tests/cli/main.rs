@@ -12,7 +12,7 @@ mod layers;
 mod optimize;
 mod perf;
 mod profiles;
-mod report;
 mod record;
+mod report;
 mod stacks;
 mod usage;
