@@ -21,11 +21,14 @@ pub struct Function {
     pub module: Arc<str>,
 }
 
+/// A name, and perhaps a module.
+type Key = (Arc<str>, Option<Arc<str>>);
+
 /// Gives each function an id.
 #[derive(Debug, Default)]
 pub struct Functions {
     /// The module is part of the key only if `across_modules` is false.
-    all: IndexMap<(Arc<str>, Option<Arc<str>>), Function, FxBuildHasher>,
+    all: IndexMap<Key, Function, FxBuildHasher>,
     across_modules: bool,
 }
 
