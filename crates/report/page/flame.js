@@ -95,6 +95,8 @@ function drawFlame() {
     .each(function (node) {
       flame.drawn.set(node.data, this);
       colourFrame(node.data, this);
+      // The library would let each frame grow from nothing.
+      this.querySelector("rect")?.setAttribute("width", this.getAttribute("width") ?? "0");
     });
   flame.cursor = zoomed;
   byId("reset-zoom").hidden = !above;

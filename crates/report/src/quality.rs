@@ -100,7 +100,8 @@ fn by_count(reasons: &BTreeMap<String, u64>) -> Vec<(String, u64)> {
 /// which is widest at one half.
 fn advice(bursts: u64) -> String {
     let margin = (1.96 * (0.25 / bursts as f64).sqrt()).min(0.5);
-    let known = format!("Shares are good to ±{:.1} points or better.", margin * 100.0);
+    let known =
+        format!("With evenly spread bursts, shares are good to ±{:.1} points.", margin * 100.0);
     if margin <= GOOD_MARGIN {
         return format!("More recording would change little. {known}");
     }

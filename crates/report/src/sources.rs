@@ -27,12 +27,17 @@ pub(crate) struct Origin {
     md5: Option<[u8; 16]>,
     /// When the binary was written.
     built: Option<SystemTime>,
+    /// It belongs to the system's or Rust's own libraries, whose sources few people have.
+    is_system: bool,
 }
 
 impl Origin {
     pub fn new(file: SourceFile, binary: &Binary) -> Self {
         let built = binary.path().metadata().and_then(|metadata| metadata.modified()).ok();
-        Self { path: file.path, md5: file.md5.filter(|md5| *md5 != [0; 16]), built }
+        let under = |path: &Path, folders: &[&str]| folders.iter().any(|it| path.starts_with(it));
+        let is_system = under(binary.path(), &["/usr/lib", "/usr/lib64", "/lib", "/lib64"])
+            || under(&file.path, &["/rustc", "/rust/deps"]);
+        Self { is_system, path: file.path, md5: file.md5.filter(|md5| *md5 != [0; 16]), built }
     }
 }
 
@@ -109,13 +114,16 @@ impl Sources {
         Ok(text.trim_start_matches('\u{feff}').lines().map(Box::from).collect())
     }
 
-    /// What was asked for in vain, and how to supply it.
+    /// What was asked for in vain, and how to supply it. The system's files count only if nothing
+    /// else was asked for.
     pub(crate) fn lack(&self) -> Option<String> {
         let files = self.files();
-        let mut absent: Vec<_> = (files.iter())
-            .filter_map(|(origin, text)| Some((&origin.path, *text.get()?.as_ref().err()?)))
-            .collect();
-        // The user's own files make a better example than the standard library's.
+        let has_own = files.keys().any(|origin| !origin.is_system);
+        let mut absent: Vec<_> =
+            (files.iter().filter(|(origin, _)| !(has_own && origin.is_system)))
+                .filter_map(|(origin, text)| Some((&origin.path, *text.get()?.as_ref().err()?)))
+                .collect();
+        // A file that is there but cannot be used is the greater surprise.
         absent.sort_by_key(|&(_, absence)| absence == Absence::NotFound);
         let (path, absence) = absent.first()?;
         let others = match absent.len() - 1 {

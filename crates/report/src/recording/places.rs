@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
-use runahead_binary::{Binary, FileId, LinkedAddress, Position, SourceMap, Span};
+use runahead_binary::{Binary, FileId, LinkedAddress, Position, SourceMap, Span, Symbol};
 use runahead_recording::{Location, ModuleId};
 use runahead_unwind::CodeFile;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -57,6 +57,16 @@ impl Places {
         let host = caller.map_or(function, |caller| self.scope(caller).host);
         ScopeId(self.scopes.insert_full(Scope { function, caller, host }).0 as u32)
     }
+}
+
+/// Of a symbol's aliases, the one that callers write: `malloc` rather than `__GI___libc_malloc`.
+fn public_name<'s>(binary: &Binary<'s>, symbol: &Symbol<'s>) -> &'s [u8] {
+    let aliases = binary.symbols().at(symbol.span.start).iter().filter(|it| it.span == symbol.span);
+    let underscores = |name: &[u8]| name.iter().take_while(|&&byte| byte == b'_').count();
+    let name = aliases.min_by_key(|it| (it.is_local, underscores(it.name))).unwrap_or(symbol).name;
+    // A full symbol table has versions in its names.
+    let version = name.iter().position(|&byte| byte == b'@').filter(|&at| at > 0);
+    &name[..version.unwrap_or(name.len())]
 }
 
 /// The code that was last asked about, over which the outermost function stays the same.
@@ -122,7 +132,9 @@ impl<'a, 's, 'f> Locator<'a, 's, 'f> {
         });
         let symbol = binary.symbols().containing(address).filter(|s| s.span.contains(address));
         // Line tables alone give a C++ function only its bare name, so the symbol comes first.
-        let name = symbol.map(|symbol| symbol.name).or(described.as_ref().map(|found| found.0));
+        let name = symbol
+            .map(|symbol| public_name(binary, symbol))
+            .or(described.as_ref().map(|found| found.0));
         let function = match name {
             Some(name) => self.named(location.module, name),
             None => self.without_symbol(binary, location),

@@ -74,6 +74,7 @@ impl<'r, 'a> Terminal<'r, 'a> {
             change if self.report.is_absolute(measure) => {
                 format!("{}{}", if change < 0.0 { '-' } else { '+' }, duration(change.abs()))
             }
+            change if change.abs() < 0.0005 => String::new(),
             change => format!("{:+.1} pt", change * 100.0),
         }
     }
