@@ -7,6 +7,8 @@ const MAX_FRAMES = 4000;
 const MAX_DEPTH = 200;
 /** The frames that stay in view above the one that is zoomed to. */
 const MAX_ANCESTORS = 5;
+/** The graph opens scrolled past a longer trunk than this, such as Rust's start-up code. */
+const MAX_TRUNK = 6;
 /** Narrow siblings are drawn as one frame, this many at a time. */
 const GROUP_SIZE = 100;
 
@@ -63,6 +65,15 @@ function addCallees(zoomed) {
   }
 }
 
+/** How many frames under `root` are over half as wide as it is. @param {Frame} root */
+function trunkDepth(root) {
+  let depth = 0;
+  for (let frame = root.children[0]; frame?.value > root.value / 2; frame = frame.children[0]) {
+    depth++;
+  }
+  return depth;
+}
+
 function drawFlame() {
   if (weightOf(nodeTotals, flame.zoom.node) === 0) flame.zoom = { node: ROOT };
   const path = [...stackOf(flame.zoom.node), ROOT].slice(flame.zoom.siblings ? 0 : 1);
@@ -99,6 +110,7 @@ function drawFlame() {
       this.querySelector("rect")?.setAttribute("width", this.getAttribute("width") ?? "0");
     });
   flame.cursor = zoomed;
+  flame.box.scrollTop = above ? 0 : Math.max(trunkDepth(zoomed) - MAX_TRUNK, 0) * FRAME_HEIGHT;
   byId("reset-zoom").hidden = !above;
   markFrames();
 }
@@ -185,7 +197,6 @@ function showFrameDetails(frame) {
 function zoomTo({ node, siblings }) {
   flame.zoom = { node, siblings };
   drawFlame();
-  flame.box.scrollTop = 0;
   if (!siblings && nodes.function[node] >= 0) selectFunction(nodes.function[node], node);
 }
 

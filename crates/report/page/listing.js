@@ -65,7 +65,8 @@ function drawListing(rows, view, whole, tokens) {
       element("span", "text", ...highlighted(text, tokens), ...notes.map(noteElement)),
     );
     line.style.setProperty("--heat", heat.toFixed(2));
-    if (heat >= HOT) hot.push([heat, line]);
+    // Code without a line is visited last, since there is nothing to read.
+    if (heat >= HOT) hot.push([label ? heat : heat * HOT, line]);
     return line;
   });
 

@@ -10,9 +10,11 @@ mod flow;
 mod loops;
 pub(crate) mod places;
 
+use std::hash::Hash;
+
 use rayon::prelude::*;
 use runahead_binary::Flow;
-use runahead_recording::{ContextId, Recording};
+use runahead_recording::{ContextId, Counts, Recording};
 use rustc_hash::FxHashMap;
 
 use crate::functions::printable;
@@ -62,6 +64,13 @@ impl<'a> Report<'a> {
             annotator: Box::new(Annotator::new(code, events, binaries)),
         });
     }
+}
+
+/// In address order, each search of the instructions finds the last one's path still cached.
+fn in_order<T: Copy + Ord + Hash + Send>(counts: &Counts<T>) -> Vec<(T, ContextId, u64)> {
+    let mut all: Vec<_> = counts.iter().map(|(context, item, n)| (item, context, n)).collect();
+    all.par_sort_unstable();
+    all
 }
 
 struct Intake<'a> {
@@ -121,7 +130,7 @@ impl Intake<'_> {
             let weights = Weights::of(Measure::Time, time);
             self.weigh(context, code.index(location), Happened::Stopped(time), weights);
         }
-        for (context, range, count) in recording.ranges.iter() {
+        for (range, context, count) in in_order(&recording.ranges) {
             let mut parts = code.parts(range, |place| place.scope).peekable();
             while let Some(part) = parts.next() {
                 let (first, last) = part.entries.into_inner();
@@ -151,8 +160,8 @@ impl Intake<'_> {
 
     fn add_branches(&mut self, recording: &Recording, is_stub: impl Fn(usize) -> bool) -> Calls {
         let code = self.code;
-        let branches: Vec<_> = (recording.branches.iter())
-            .map(|(context, b, count)| (context, code.index(b.from), code.index(b.to), count))
+        let branches: Vec<_> = (in_order(&recording.branches).into_iter())
+            .map(|(b, context, count)| (context, code.index(b.from), code.index(b.to), count))
             .collect();
         // A stub's first call goes to the dynamic linker, so the most frequent target is taken.
         let mut exits = FxHashMap::<_, (u64, usize)>::default();
