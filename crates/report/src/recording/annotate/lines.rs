@@ -102,7 +102,8 @@ impl Tally {
         let flow = code.entries[index].flow();
         for (&callee, &count) in &step.callees {
             match flow {
-                Some(Flow::IndirectCall | Flow::IndirectJump) => {
+                // Rust calls most functions through a table, each from a site of its own.
+                Some(Flow::IndirectCall | Flow::IndirectJump) if step.callees.len() > 1 => {
                     add(self.indirect.entry(callee).or_default(), count);
                 }
                 _ => drop(self.direct.insert(callee)),
