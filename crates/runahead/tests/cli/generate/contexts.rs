@@ -84,7 +84,8 @@ fn a_recording_has_exact_contexts_with_its_tail_calls() {
         assert!(all.contains("main outer middle leaf") && all.contains("main leaf"), "{all:#?}");
         assert!(flags != PROBE_FLAGS || !all.contains("main middle leaf"), "{all:#?}");
         assert!(all.contains("main even odd sum"), "{all:#?}");
-        let shallow = contexts("--csprof-max-context-depth=2");
+        // A line profile adds a callee to the shortened context, for its head count.
+        let shallow = contexts("--csprof-max-context-depth=1");
         assert!(shallow.iter().any(|chain| chain.ends_with("middle leaf")), "{shallow:#?}");
         assert!(!shallow.contains("main outer middle leaf"), "{shallow:#?}");
     }
