@@ -203,7 +203,7 @@ impl Member {
     fn as_sibling(&mut self, thread: Thread) -> Option<Sibling> {
         let is_young = self.first_seen.elapsed() < YOUTH;
         let has_run = self.examined.is_none_or(|examined| examined <= self.last_ran);
-        let may_be_starting = is_young && self.fragility == Fragility::None && thread.is_runnable();
+        let may_be_starting = is_young && self.fragility < Fragility::Fails && thread.is_runnable();
         if self.fragility < Fragility::Timed && (has_run || is_young) {
             self.examined = Some(Instant::now());
             self.fragility = self.fragility.max(Fragility::of(thread));

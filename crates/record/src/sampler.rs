@@ -139,6 +139,11 @@ impl Sampler {
         self.gap
     }
 
+    /// The time until the first tick in a new command.
+    pub fn first_gap(&mut self) -> Duration {
+        self.pace.gap(0)
+    }
+
     /// Waits until no thread is traced.
     pub fn settle(&mut self) {
         self.settle_within(Duration::MAX);

@@ -54,6 +54,8 @@ impl Session {
             .map_err(|cause| Error::Start { program, cause })?;
         self.sampler.census.add(launched.id());
         self.job.command = Some(launched);
+        // A sample at once would make a recording of nothing but the loader.
+        self.next_tick = Instant::now() + self.sampler.first_gap();
         Ok(())
     }
 

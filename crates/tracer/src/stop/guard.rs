@@ -10,9 +10,9 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard, mpsc};
 use std::time::{Duration, Instant};
 
-use super::Missed;
 use super::ptrace::{self, Event, Resume, Stop};
 use super::repair::{self, Extent, Fragility, Sleep};
+use super::{Missed, redirect};
 use crate::Thread;
 
 /// How long a sample waits for siblings that other samples hold.
@@ -61,16 +61,24 @@ impl Guards {
         self.posts.lock().expect("no guard panics")
     }
 
-    pub fn watch(self: &Arc<Self>, siblings: &[Sibling]) -> io::Result<Watch> {
+    pub fn has(&self, thread: Thread) -> bool {
+        self.posts().contains_key(&thread)
+    }
+
+    pub fn watch(
+        self: &Arc<Self>,
+        addressee: Thread,
+        siblings: Arc<[Sibling]>,
+    ) -> io::Result<Watch> {
         if siblings.is_empty() {
             return Ok(Watch::default());
         }
         self.is_recalled.store(false, SeqCst);
-        let mut watch = Watch { posts: Vec::new(), siblings: siblings.into() };
+        let mut watch = Watch { posts: Vec::new(), siblings: Arc::clone(&siblings) };
         let (starting, started) = mpsc::channel();
         let mut posts = self.posts();
         let (mut groups, mut rest) = (Vec::new(), Vec::new());
-        for &sibling in siblings {
+        for &sibling in &*siblings {
             match posts.get(&sibling.thread) {
                 Some(post) => watch.rely_on(post),
                 // Its repair takes as long as its call, and must hold up no other.
@@ -82,7 +90,7 @@ impl Guards {
             let (post, threads) = (Arc::default(), charges.clone());
             watch.rely_on(&post);
             let (guards, siblings) = (Arc::clone(self), Arc::clone(&watch.siblings));
-            let guard = Guard { guards, post: Arc::clone(&post), charges, siblings };
+            let guard = Guard { guards, post: Arc::clone(&post), addressee, charges, siblings };
             let starting = starting.clone();
             std::thread::Builder::new().spawn(move || guard.stand(starting))?;
             posts.extend(threads.iter().map(|charge| (charge.thread, Arc::clone(&post))));
@@ -148,6 +156,8 @@ fn resume_after(siblings: &[Sibling], thread: Thread, how: Resume, stop: Stop) -
 struct Guard {
     guards: Arc<Guards>,
     post: Arc<Post>,
+    /// The thread for whose sample it was posted.
+    addressee: Thread,
     charges: Vec<Sibling>,
     /// Its charges, and those of the other guards.
     siblings: Arc<[Sibling]>,
@@ -183,6 +193,9 @@ impl Guard {
             1 => Extent::OnTime(Sleep { since, is_recalled: &self.guards.is_recalled }),
             _ => Extent::Brief,
         };
+        let is_stray =
+            matches!(stop, Stop::Signal(_)) && redirect::hand_back(thread, self.addressee);
+        let stop = if is_stray { Stop::Interrupt } else { stop };
         let last = repair::repair(thread, stop, extent)?.unwrap_or(stop);
         let stays = stop != Stop::Exec && last != Stop::Group && !self.is_relieved();
         let how = if stays { Resume::Run } else { Resume::Untraced };

@@ -3,6 +3,7 @@
 mod clock;
 mod guard;
 pub(crate) mod ptrace;
+mod redirect;
 mod repair;
 
 use std::io;
@@ -24,6 +25,8 @@ pub use repair::Fragility;
 /// A running thread mostly stops within this time.
 const FIRST_WAIT: Duration = Duration::from_micros(250);
 const LONGEST_WAIT: Duration = Duration::from_millis(16);
+/// How long a sample waits while its thread is guarded for another.
+const TURN_PATIENCE: Duration = Duration::from_millis(20);
 /// A thread that gets no CPU for this long is given up.
 const PATIENCE: Duration = Duration::from_millis(500);
 
@@ -90,7 +93,6 @@ impl Stopper {
         let Target { thread, youngest_child, .. } = *target;
         // Its leak check traces every thread, and would start before a clock fired.
         let is_sanitized = thread.stat().is_some_and(|stat| has_leak_sanitizer(thread, stat));
-        let watch = self.guards.watch(if is_sanitized { &[] } else { &target.siblings })?;
         let status = thread.status().ok_or(Missed::NotRunning)?;
         let us = rustix::process::geteuid();
         let is_ours = status.number("Uid", 10) == Some(us.as_raw().into());
@@ -112,10 +114,29 @@ impl Stopper {
         let check_children = || {
             thread.children().pop().filter(may_trace_it).map_or(Ok(()), |_| Err(Missed::NewChild))
         };
-        // A timeout that is started again must have had no time to run.
-        thread.is_runnable().then_some(()).ok_or(Missed::NotRunning)?;
-        check_children()?;
-        seize(thread)?;
+        let has_handlers = redirect::may_be_needed(&status);
+        let siblings = target.siblings.iter().copied().filter(|sibling| {
+            !is_sanitized && (has_handlers || sibling.fragility > Fragility::Interruptible)
+        });
+        // Giving up would favour the thread that it is guarded for.
+        let start = Instant::now();
+        let wait_turn = || {
+            std::thread::sleep(FIRST_WAIT);
+            if start.elapsed() < TURN_PATIENCE { Ok(()) } else { Err(Missed::Busy) }
+        };
+        while self.guards.has(thread) {
+            wait_turn()?;
+        }
+        let watch = self.guards.watch(thread, siblings.collect())?;
+        loop {
+            // A timeout that is started again must have had no time to run.
+            thread.is_runnable().then_some(()).ok_or(Missed::NotRunning)?;
+            check_children()?;
+            match seize(thread) {
+                Err(Missed::Busy) => wait_turn()?,
+                seized => break seized?,
+            }
+        }
         let stopped = match has_clock.then(|| Clock::start(thread.id).ok()).flatten() {
             Some(clock) => Stopped::by_clock(thread, clock, watch, spin)?,
             None => Stopped::by_interrupt(thread, watch, spin)?,
@@ -227,7 +248,7 @@ impl Stopped {
     /// takes a moment, in which a signal that it ignores would harm a fragile call for good.
     fn leave(thread: Thread, watch: Watch) -> Result<Self, Missed> {
         match Fragility::of(thread) {
-            Fragility::None => Err(Missed::NotRunning),
+            Fragility::None | Fragility::Interruptible => Err(Missed::NotRunning),
             // It has only just begun, so little is lost by starting it again.
             Fragility::Fails | Fragility::Timed => {
                 Self::by_interrupt(thread, watch, Duration::ZERO)
@@ -282,7 +303,10 @@ impl Stopped {
         self.stop = ptrace::next_stop()?;
         let is_trap = self.stop == Stop::Signal(libc::SIGTRAP);
         if is_trap
-            && matches!(ptrace::signal_code(self.thread.id)?, libc::TRAP_TRACE | libc::TRAP_BRKPT)
+            && matches!(
+                ptrace::signal_info(self.thread.id)?.code,
+                libc::TRAP_TRACE | libc::TRAP_BRKPT
+            )
         {
             self.stop = Stop::Interrupt;
             return Ok(true);

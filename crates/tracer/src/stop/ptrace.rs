@@ -7,7 +7,7 @@ use std::time::Duration;
 use std::{io, mem, ptr};
 
 use super::clock;
-use crate::signals;
+use crate::{Thread, signals};
 
 /// The general registers, as the kernel lays them out.
 pub type Registers = libc::user_regs_struct;
@@ -91,11 +91,34 @@ pub fn read_xsave(thread: u32, area: &mut [u8]) -> io::Result<()> {
     request(libc::PTRACE_GETREGSET as _, thread, NT_X86_XSTATE, &raw mut buffer as usize)
 }
 
-/// The `si_code` of the signal that a thread is stopped for.
-pub fn signal_code(thread: u32) -> io::Result<i32> {
-    // SAFETY: all zeros is a valid `siginfo_t`.
-    let mut info: libc::siginfo_t = unsafe { mem::zeroed() };
-    request(libc::PTRACE_GETSIGINFO as _, thread, 0, &raw mut info as usize).map(|()| info.si_code)
+/// A `siginfo_t`.
+#[derive(Default, Clone, Copy)]
+#[repr(C)]
+pub struct SignalInfo {
+    pub signal: i32,
+    error: i32,
+    pub code: i32,
+    padding: u32,
+    /// The process that sent it, or the child that it tells of.
+    pub sender: u32,
+    rest: [u32; 27],
+}
+
+const _: () = assert!(size_of::<SignalInfo>() == size_of::<libc::siginfo_t>());
+
+/// That of the signal that a thread is stopped for.
+pub fn signal_info(thread: u32) -> io::Result<SignalInfo> {
+    let mut info = SignalInfo::default();
+    request(libc::PTRACE_GETSIGINFO as _, thread, 0, &raw mut info as usize).map(|()| info)
+}
+
+pub fn set_signal_info(thread: u32, info: &SignalInfo) -> io::Result<()> {
+    request(libc::PTRACE_SETSIGINFO as _, thread, 0, ptr::from_ref(info) as usize)
+}
+
+pub fn send(thread: Thread, signal: i32) {
+    // SAFETY: the call takes only numbers.
+    unsafe { libc::syscall(libc::SYS_tgkill, thread.process, thread.id, signal) };
 }
 
 /// Whether any signal waits for the whole process of a stopped thread.
@@ -114,7 +137,7 @@ pub fn has_shared_signal(thread: u32) -> bool {
 pub fn peek(patience: Option<Duration>) -> Event {
     let _alarm = patience.filter(|patience| !patience.is_zero()).map(Alarm::set);
     let no_hang = if patience == Some(Duration::ZERO) { libc::WNOHANG } else { 0 };
-    let is_clock = |thread| signal_code(thread).is_ok_and(|code| code == clock::SIGNAL_CODE);
+    let is_clock = |thread| signal_info(thread).is_ok_and(|info| info.code == clock::SIGNAL_CODE);
     let (thread, stop) = match wait(libc::P_ALL, 0, libc::WNOWAIT | no_hang) {
         Event::Stopped(thread, Stop::Signal(libc::SIGSTOP)) if is_clock(thread) => {
             (thread, Stop::Clock)
@@ -140,8 +163,7 @@ pub fn next_stop() -> io::Result<Stop> {
 
 /// Makes a [`peek`] on another of our threads time out now.
 pub fn end_wait_of(waiter: u32) {
-    // SAFETY: the signal goes to our own process, and its handler does nothing.
-    unsafe { libc::tgkill(libc::getpid(), waiter as i32, alarm_signal()) };
+    send(Thread { process: std::process::id(), id: waiter }, alarm_signal());
 }
 
 fn wait(kind: libc::idtype_t, id: u32, options: i32) -> Event {

@@ -44,7 +44,7 @@ fn an_interrupt_writes_the_recording_and_spares_the_process() {
 }
 
 #[test]
-fn a_stopped_process_stays_stopped_and_its_end_ends_the_recording() {
+fn a_stopped_process_stays_stopped() {
     in_every_way(|stage| {
         let server = server(stage, &[]);
         let (id, is_stopped) =
@@ -53,11 +53,18 @@ fn a_stopped_process_stays_stopped_and_its_end_ends_the_recording() {
         wait_until(is_stopped);
         stage.record(&["--duration=0.05", "-p", &id]).fails_with("nothing was recorded");
         wait_until(is_stopped);
-        kill("CONT", &id);
+        kill("KILL", &id);
+    });
+}
+
+#[test]
+fn the_end_of_the_process_ends_the_recording() {
+    in_every_way(|stage| {
+        let server = server(stage, &[]);
+        let id = server.id.to_string();
         let mut recorder =
             stage.record(&["--overhead=30", "-p", &id]).stderr(Stdio::null()).spawn().unwrap();
         wait_until(|| server.is_traced());
-
         kill("TERM", &id);
         assert!(recorder.wait().unwrap().code().is_some());
     });

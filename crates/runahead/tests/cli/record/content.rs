@@ -7,7 +7,9 @@ use crate::support::Run;
 
 fn verify(stage: &Stage, command: &[&str]) {
     stage.until_sampled(|milliseconds| {
-        let words = [&["--verify"], command].concat();
+        // Stepping is so slow that a program might never get past its start.
+        let seconds = format!("{milliseconds}e-3");
+        let words = [&["--verify", "--duration", &seconds], command].concat();
         stage.record(&words).env("MILLISECONDS", milliseconds).finishes();
         assert_eq!(stage.count("divergences"), 0);
         stage.count("verified_instructions") > 20_000

@@ -27,6 +27,8 @@ pub enum Fragility {
     /// The kernel resumes it.
     #[default]
     None,
+    /// The kernel resumes it, unless a signal handler runs.
+    Interruptible,
     /// It may fail with `EINTR`.
     Fails,
     /// It fails with `EINTR`, and would lose its deadline if it were just started again.
@@ -48,10 +50,12 @@ impl Fragility {
             SYS_write | SYS_writev | SYS_sendto | SYS_sendmsg | SYS_sendfile => Self::Transfer,
             SYS_recvfrom if fourth as i32 & MSG_WAITALL != 0 => Self::Transfer,
             SYS_recvmsg if third as i32 & MSG_WAITALL != 0 => Self::Transfer,
-            SYS_read | SYS_readv if !is_socket() => Self::None,
+            SYS_read | SYS_readv if !is_socket() => Self::Interruptible,
+            // Locks and condition variables wait again by themselves.
+            SYS_futex => Self::None,
             _ if timeout::has_timeout(call) => Self::Timed,
             _ if fails_when_woken(call) => Self::Fails,
-            _ => Self::None,
+            _ => Self::Interruptible,
         }
     }
 }

@@ -5,9 +5,9 @@
 
 SAMPLED(work)
 
-int main(int count, char **words) {
+int main(int arguments, char **words) {
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
-    prctl(PR_SET_DUMPABLE, count == 1);
+    prctl(PR_SET_DUMPABLE, arguments == 1);
     int ends[2];
     check(pipe(ends) == 0);
     pid_t reader = start_reader(ends);
@@ -15,7 +15,10 @@ int main(int count, char **words) {
     while (poll(&(struct pollfd){0, POLLIN}, 1, 0) == 0) {
         for (int i = 0; i < 4; i++)
             work();
-        check(write(ends[1], stream_block(), STREAM_BLOCK) == STREAM_BLOCK);
+        for (ssize_t done = 0, count; done < STREAM_BLOCK; done += count) {
+            count = write(ends[1], stream_block() + done, STREAM_BLOCK - done);
+            check(count == STREAM_BLOCK || (count > 0 && getenv("ALLOW_SHORT_COUNTS")));
+        }
     }
     close(ends[1]);
     check(status_of(reader) == 0);
