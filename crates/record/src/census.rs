@@ -164,9 +164,12 @@ impl Census {
     }
 }
 
+fn has_hardly_run(schedule: Schedule) -> bool {
+    schedule.running < Duration::from_millis(2)
+}
+
 /// Whether it is still waiting for its first CPU time, which on a busy machine outlasts any grace.
 fn is_newborn(thread: Thread) -> bool {
-    let has_hardly_run = |schedule: Schedule| schedule.running < Duration::from_millis(2);
     thread.schedule().is_some_and(has_hardly_run) && thread.is_runnable()
 }
 
@@ -201,7 +204,9 @@ impl Member {
 
     /// What its guard must know, if it needs one.
     fn as_sibling(&mut self, thread: Thread) -> Option<Sibling> {
-        let is_young = self.first_seen.elapsed() < YOUTH;
+        let is_starved =
+            self.last_ran.elapsed() < IDLE && self.schedule.is_some_and(has_hardly_run);
+        let is_young = self.first_seen.elapsed() < YOUTH || is_starved;
         let has_run = self.examined.is_none_or(|examined| examined <= self.last_ran);
         let may_be_starting = is_young && self.fragility < Fragility::Fails && thread.is_runnable();
         if self.fragility < Fragility::Timed && (has_run || is_young) {

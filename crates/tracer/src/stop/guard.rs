@@ -15,8 +15,8 @@ use super::repair::{self, Extent, Fragility, Sleep};
 use super::{Missed, redirect};
 use crate::Thread;
 
-/// How long a sample waits for siblings that other samples hold.
-const START_PATIENCE: Duration = Duration::from_millis(50);
+/// How long a sample waits for its guards, and they for siblings that other samples hold.
+const START_PATIENCE: Duration = Duration::from_millis(200);
 /// How long a thread is held for a woken sibling that gets no CPU.
 const WAKE_PATIENCE: Duration = Duration::from_secs(1);
 const MAX_ROUNDS: usize = 4;
@@ -46,6 +46,8 @@ struct Post {
 #[derive(Default)]
 pub struct Guards {
     posts: Mutex<HashMap<Thread, Arc<Post>>>,
+    /// Repaired threads on their way back into their calls, with the CPU time that they had used.
+    returning: Mutex<HashMap<Thread, Duration>>,
     is_recalled: AtomicBool,
 }
 
@@ -69,7 +71,7 @@ impl Guards {
         self: &Arc<Self>,
         addressee: Thread,
         siblings: Arc<[Sibling]>,
-    ) -> io::Result<Watch> {
+    ) -> Result<Watch, Missed> {
         if siblings.is_empty() {
             return Ok(Watch::default());
         }
@@ -96,8 +98,25 @@ impl Guards {
             posts.extend(threads.iter().map(|charge| (charge.thread, Arc::clone(&post))));
         }
         drop((posts, starting));
-        let _ = started.recv_timeout(START_PATIENCE);
+        if self.has_returning(addressee.process)
+            || started.recv_timeout(START_PATIENCE) == Err(mpsc::RecvTimeoutError::Timeout)
+        {
+            return Err(Missed::Busy);
+        }
         Ok(watch)
+    }
+
+    fn returning(&self) -> MutexGuard<'_, HashMap<Thread, Duration>> {
+        self.returning.lock().expect("no guard panics")
+    }
+
+    fn has_returning(&self, process: u32) -> bool {
+        let mut returning = self.returning();
+        returning.retain(|thread, before| {
+            thread.stat().is_some_and(|stat| stat.is_runnable() || stat.is_held())
+                && time_run(thread) < *before + POLL
+        });
+        returning.keys().any(|thread| thread.process == process)
     }
 
     /// Asks guards to give up the deadlines that they keep. Tells whether all have left.
@@ -115,7 +134,17 @@ impl Watch {
 
     /// Lets the watched thread go on from a stop.
     pub fn resume(&self, thread: Thread, how: Resume, stop: Stop) -> io::Result<()> {
-        resume_after(&self.siblings, thread, how, stop)
+        let turns = || thread.schedule().map(|schedule| schedule.turns);
+        let before =
+            matches!(how, Resume::Untraced if !self.siblings.is_empty()).then(turns).flatten();
+        wait_for_woken(&self.siblings, thread);
+        ptrace::resume(thread.id, how, stop)?;
+        // Until it has a CPU again, the kernel still passes it over for a signal.
+        let start = Instant::now();
+        while before.is_some() && turns() == before && start.elapsed() < WAKE_PATIENCE {
+            std::thread::sleep(QUICK_POLL);
+        }
+        Ok(())
     }
 }
 
@@ -129,14 +158,17 @@ impl Drop for Watch {
     }
 }
 
-/// Resumes a thread once any sibling that a signal has woken has taken it. If `thread` took the
-/// signal first, the sibling's call would fail with no stop at which to repair it.
-fn resume_after(siblings: &[Sibling], thread: Thread, how: Resume, stop: Stop) -> io::Result<()> {
+fn time_run(thread: &Thread) -> Duration {
+    thread.schedule().unwrap_or_default().running
+}
+
+/// Waits until any sibling that a signal has woken has taken it. If the stopped `thread` went on and
+/// took the signal first, the sibling's call would fail with no stop at which to repair it.
+fn wait_for_woken(siblings: &[Sibling], thread: Thread) {
     let would_take_signal = || {
         let status = ptrace::has_shared_signal(thread.id).then(|| thread.status())??;
         Some(status.number("ShdPnd", 16)? & !status.number("SigBlk", 16)? != 0)
     };
-    let time_run = |sibling: &Thread| sibling.schedule().map(|schedule| schedule.running);
     let start = Instant::now();
     // Once a signal is taken, the next of its kind wakes a sibling again.
     for _ in 0..MAX_ROUNDS {
@@ -150,7 +182,6 @@ fn resume_after(siblings: &[Sibling], thread: Thread, how: Resume, stop: Stop) -
             woken.retain(|(other, time)| other.is_runnable() && time_run(other) == *time);
         }
     }
-    ptrace::resume(thread.id, how, stop)
 }
 
 struct Guard {
@@ -189,17 +220,34 @@ impl Guard {
         let turns = thread.schedule().map(|schedule| schedule.turns);
         let asleep = first.asleep.filter(|&(before, _)| turns == Some(before + 1));
         let since = asleep.map_or_else(Instant::now, |(_, since)| since);
+        // While a sample lasts, it could take a signal from under a sibling that was woken for it.
+        let wait_turn = || {
+            let start = Instant::now();
+            self.guards.returning().insert(thread, time_run(&thread));
+            while self.post.samples.load(SeqCst) > 0 && start.elapsed() < WAKE_PATIENCE {
+                std::thread::sleep(QUICK_POLL);
+            }
+            wait_for_woken(&self.siblings, thread);
+        };
+        let is_recalled = &self.guards.is_recalled;
         let extent = match self.charges.len() {
-            1 => Extent::OnTime(Sleep { since, is_recalled: &self.guards.is_recalled }),
+            1 => Extent::OnTime(Sleep { since, is_recalled, wait_turn: &wait_turn }),
             _ => Extent::Brief,
         };
         let is_stray =
             matches!(stop, Stop::Signal(_)) && redirect::hand_back(thread, self.addressee);
         let stop = if is_stray { Stop::Interrupt } else { stop };
-        let last = repair::repair(thread, stop, extent)?.unwrap_or(stop);
+        let repaired = repair::repair(thread, stop, extent)?;
+        let last = repaired.unwrap_or(stop);
+        // Neither its own signals nor those of other charges may be held up.
+        if repaired.is_some() && self.charges.len() == 1 {
+            wait_turn();
+        } else {
+            wait_for_woken(&self.siblings, thread);
+        }
         let stays = stop != Stop::Exec && last != Stop::Group && !self.is_relieved();
         let how = if stays { Resume::Run } else { Resume::Untraced };
-        resume_after(&self.siblings, thread, how, last)
+        ptrace::resume(thread.id, how, last)
     }
 
     /// If no sample relies on it, makes sure that none will.

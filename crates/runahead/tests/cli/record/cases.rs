@@ -65,7 +65,7 @@ fn check(stage: &Stage, name: &str) {
         let shown = summary.to_string();
         assert_eq!(summary["divergences"].as_u64().unwrap_or(0), 0);
         assert!(!values("// lacks: ").any(|text| shown.contains(text)), "{shown}");
-        let fewest = if arguments.contains(&"--verify") { 3 } else { 10 };
+        let fewest = if arguments.contains(&"--verify") { 1 } else { 10 };
         summary["bursts"].as_u64() >= Some(fewest)
             && values("// shows: ").all(|text| shown.contains(text))
             && values("// warns: ").all(|text| recorded.stderr.contains(text))

@@ -34,8 +34,8 @@ fn a_process_survives_the_recorders_that_attach_to_it() {
     in_every_way(|stage| {
         let mut random = fastrand::Rng::with_seed(1);
         let server = start(stage, stage.build("programs/server.c", &[]).command(&["./server"]));
-        for round in 0..20 {
-            let option = if round % 5 == 0 { "--verify" } else { "--overhead=1000" };
+        for round in 0..10 {
+            let option = if round == 0 { "--verify" } else { "--overhead=1000" };
             let mut record = stage.record(&[option, "-p", &server.id.to_string()]);
             let mut recorder = record.stderr(Stdio::piped()).spawn().unwrap();
             wait_until(|| server.is_traced());

@@ -59,18 +59,21 @@ fn a_job_on_a_terminal_is_stopped_continued_and_interrupted() {
 #[test]
 fn the_command_inherits_what_it_would_alone() {
     in_every_way(|stage| {
-        let show = "grep -E 'Sig(Blk|Ign)|THP|NoNewPrivs|Cpus_allowed' /proc/self/status; \
+        let show = "grep -E 'THP|NoNewPrivs|Cpus_allowed' /proc/self/status; \
             ls /proc/self/fd; nice; cat /proc/self/limits; env; exit 3";
         let run = |words: &[&str]| {
             let mut shell = stage.folder.command("/bin/sh");
             let script =
                 "exec 7</dev/null; exec env --ignore-signal=HUP,PIPE --block-signal=USR2 \"$@\"";
             shell.args(["-c", script, "sh", "./confine"]).args(&stage.limits).args(words);
-            let finished = shell.args(["/bin/sh", "-c", show]).finishes();
-            (finished.stdout, finished.status.code())
+            let finished =
+                shell.args(["/usr/bin/env", "--list-signal-handling", "sh", "-c", show]).finishes();
+            let signals = finished.stderr.lines().filter(|line| !line.starts_with("runahead"));
+            let signals: String = signals.collect();
+            (signals + &finished.stdout, finished.status.code())
         };
         let alone = run(&[]);
-        assert!(alone.0.contains("\n7\n") && alone.1 == Some(3), "{alone:?}");
+        assert!(["\n7\n", "USR2", "PIPE"].iter().all(|text| alone.0.contains(text)), "{alone:?}");
         assert_eq!(run(&[RUNAHEAD, "record"]), alone);
     });
 }

@@ -108,7 +108,8 @@ pub fn repair(thread: Thread, stop: Stop, extent: Extent<'_>) -> io::Result<Opti
         };
     }
     match extent {
-        Extent::Whole | Extent::OnTime(_) if result > 0 => transfer::finish(thread, registers),
+        Extent::Whole if result > 0 => transfer::finish(thread, registers, &|| ()),
+        Extent::OnTime(sleep) if result > 0 => transfer::finish(thread, registers, sleep.wait_turn),
         _ => Ok(None),
     }
 }
@@ -127,9 +128,16 @@ fn restart(thread: Thread, registers: &Registers) -> io::Result<()> {
 
 /// Runs to the exit of the next call, unless something comes first that would have cut it short.
 /// The call is interrupted once `time_left` gives none.
-fn run_through_call(thread: Thread, time_left: Option<&dyn Fn() -> Duration>) -> io::Result<Stop> {
+fn run_through_call(
+    thread: Thread,
+    wait_turn: &dyn Fn(),
+    time_left: Option<&dyn Fn() -> Duration>,
+) -> io::Result<Stop> {
     let mut has_entered = false;
     loop {
+        if !has_entered {
+            wait_turn();
+        }
         ptrace::resume(thread.id, Resume::ToSystemCall, Stop::SystemCall)?;
         if let Some(time_left) = time_left.filter(|_| has_entered) {
             while ptrace::peek(Some(time_left())) == Event::Timeout {

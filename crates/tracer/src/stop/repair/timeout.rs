@@ -20,6 +20,8 @@ pub struct Sleep<'a> {
     pub since: Instant,
     /// Once this is set, the deadline is given up.
     pub is_recalled: &'a AtomicBool,
+    /// Returns once the thread may go on to look for signals.
+    pub wait_turn: &'a dyn Fn(),
 }
 
 /// Where a call has its timeout.
@@ -69,7 +71,7 @@ pub fn keep(thread: Thread, call: &Registers, sleep: Sleep<'_>, stop: Stop) -> i
         false => due.saturating_duration_since(Instant::now()).min(POLL),
     };
     loop {
-        let stop = run_through_call(thread, Some(&time_left))?;
+        let stop = run_through_call(thread, sleep.wait_turn, Some(&time_left))?;
         let registers = ptrace::registers(thread.id)?;
         if stop != Stop::SystemCall || registers.rax as i64 != -EINTR {
             return Ok(stop);

@@ -98,14 +98,18 @@ fn is_stream(thread: Thread, descriptor: u64) -> bool {
 /// Gives the stop that it is in afterwards, or `None` if nothing was left to do.
 ///
 /// If we die meanwhile, the thread sees the count of the rest alone.
-pub fn finish(thread: Thread, mut own: Registers) -> io::Result<Option<Stop>> {
+pub fn finish(
+    thread: Thread,
+    mut own: Registers,
+    wait_turn: &dyn Fn(),
+) -> io::Result<Option<Stop>> {
     let Some(mut call) = remainder(thread, &own) else { return Ok(None) };
     loop {
         let [rdi, rsi, rdx, r10, r8, r9] = call.arguments;
         let (rip, rax) = (own.rip - SYSCALL_LENGTH, call.number as u64);
         let again = Registers { rip, rax, orig_rax: u64::MAX, rdi, rsi, rdx, r10, r8, r9, ..own };
         ptrace::set_registers(thread.id, &again)?;
-        let stop = run_through_call(thread, None)?;
+        let stop = run_through_call(thread, wait_turn, None)?;
         let result =
             if stop == Stop::SystemCall { ptrace::registers(thread.id)?.rax as i64 } else { 0 };
         own.rax += result.max(0) as u64;

@@ -7,7 +7,8 @@ SAMPLED(work)
 static volatile int handled;
 
 static void handle(int signal, siginfo_t *info, void *context) {
-    check(gettid() == getpid() && info->si_code == SI_USER);
+    check(gettid() == getpid());
+    check(info->si_code == SI_USER);
     handled++;
 }
 
@@ -20,7 +21,7 @@ int main(void) {
     sigaction(SIGUSR1, &(struct sigaction){.sa_sigaction = handle, .sa_flags = SA_SIGINFO}, NULL);
     start(sleeper);
     start(sleeper);
-    usleep(50000);
+    wait_until_others_sleep();
     pid_t us = getpid();
     int answers[2], sent = 0;
     check(pipe(answers) == 0);

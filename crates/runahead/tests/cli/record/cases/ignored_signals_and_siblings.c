@@ -37,7 +37,7 @@ int main(void) {
     start(wait_for_events);
     start(wait_for_signals);
     pthread_t writer = start(write_block);
-    usleep(50000);
+    wait_until_others_sleep();
     storm(SIGWINCH);
     FOR_A_WHILE work();
     // Timeouts that started again at each signal would never end.

@@ -2,6 +2,7 @@
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -49,6 +50,19 @@ static inline int status_of(pid_t child) {
     int status;
     check(waitpid(child, &status, 0) == child);
     return status;
+}
+
+static inline void wait_until_others_sleep(void) {
+    glob_t threads;
+    check(glob("/proc/self/task/*/stat", 0, NULL, &threads) == 0);
+    for (size_t i = 0; i < threads.gl_pathc; usleep(1000)) {
+        int id;
+        char state;
+        FILE *stat = fopen(threads.gl_pathv[i], "r");
+        check(fscanf(stat, "%d %*s %c", &id, &state) == 2);
+        fclose(stat);
+        i += id == gettid() || state == 'S';
+    }
 }
 
 // Starts a process that sends us `signal` every few milliseconds, for as long as we live.
