@@ -134,15 +134,17 @@ impl Watch {
 
     /// Lets the watched thread go on from a stop.
     pub fn resume(&self, thread: Thread, how: Resume, stop: Stop) -> io::Result<()> {
-        let turns = || thread.schedule().map(|schedule| schedule.turns);
-        let before =
-            matches!(how, Resume::Untraced if !self.siblings.is_empty()).then(turns).flatten();
+        let is_final = matches!(how, Resume::Untraced) && !self.siblings.is_empty();
+        let before = is_final.then(|| time_run(&thread));
         wait_for_woken(&self.siblings, thread);
         ptrace::resume(thread.id, how, stop)?;
-        // Until it has a CPU again, the kernel still passes it over for a signal.
+        // Until it has left the kernel, it is passed over for a signal whenever it is off a CPU.
         let start = Instant::now();
-        while before.is_some() && turns() == before && start.elapsed() < WAKE_PATIENCE {
-            std::thread::sleep(QUICK_POLL);
+        while before.is_some_and(|before| time_run(&thread) < before + QUICK_POLL)
+            && thread.is_runnable()
+            && start.elapsed() < WAKE_PATIENCE
+        {
+            std::thread::sleep(5 * QUICK_POLL);
         }
         Ok(())
     }

@@ -57,7 +57,7 @@ fn check(stage: &Stage, name: &str) {
         prepare();
         let recorded = stage.record(&arguments).env("MILLISECONDS", milliseconds).finishes();
         assert_eq!(recorded.stdout, alone.stdout, "{recorded:?}");
-        if recorded.stderr.contains("too short to sample") {
+        if recorded.stderr.contains("nothing was recorded") {
             return false;
         }
         assert_eq!(recorded.status, alone.status, "{recorded:?}");
