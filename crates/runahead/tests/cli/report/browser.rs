@@ -82,7 +82,8 @@ impl Browser {
                 const all = (selector) => [...document.querySelectorAll(selector)];
                 const frame = (name) => all('#flame g').find((g) => g.getAttribute('name') === name);
                 do await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
-                while (all('#flame g').some((g) => g.querySelector('div').textContent === ''));
+                while (all('#flame *').some((part) => part.__transition)
+                    || all('#flame g').some((g) => g.querySelector('div').textContent === ''));
                 return {expression};
             }})()"
         );
@@ -102,6 +103,7 @@ impl Browser {
     /// Clicks with the mouse on the element that `expression` gives.
     #[track_caller]
     pub fn click(&mut self, expression: &str) {
+        self.get(&format!("void {expression}.scrollIntoView({{block: 'nearest'}})"));
         let bounds = self.get(&format!("{expression}.getBoundingClientRect().toJSON()"));
         let middle =
             |start, size| bounds[start].as_f64().unwrap() + bounds[size].as_f64().unwrap() / 2.0;
