@@ -5,9 +5,9 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 use runahead_tracer::signals::{self, Signals};
-use runahead_tracer::{Launched, Stopper, front};
+use runahead_tracer::{Launched, front};
 
-use crate::{Ended, Options};
+use crate::Ended;
 
 pub struct Job {
     pub command: Option<Launched>,
@@ -50,12 +50,9 @@ impl Job {
     }
 }
 
-/// Where our sudden death could harm a thread, goes on in a fork, which gets `None`. This process
+/// Goes on in a fork, which gets `None`, since our sudden death could harm a thread. This process
 /// stands in front of it, and gets its status. Call this before any thread is made.
-pub fn shield(options: &Options) -> io::Result<Option<ExitStatus>> {
-    if !options.verify && Stopper::has_clock() {
-        return Ok(None);
-    }
+pub fn shield() -> io::Result<Option<ExitStatus>> {
     let mut job = Job::new();
     job.command = front::split()?;
     while job.command.is_some() {

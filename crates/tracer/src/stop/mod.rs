@@ -75,11 +75,6 @@ impl Default for Stopper {
 }
 
 impl Stopper {
-    /// Whether one would have no [refusal](Self::clock_refusal).
-    pub fn has_clock() -> bool {
-        clock::open(0).is_ok()
-    }
-
     /// Why threads must be interrupted wherever they are, and their system calls repaired.
     pub fn clock_refusal(&self) -> Option<&io::Error> {
         self.own_clock.as_ref().err()
@@ -99,8 +94,8 @@ impl Stopper {
         if !is_ours && let Err(error) = Memory::open(thread) {
             return Err(Missed::Refused(Refusal::explain(thread, error)));
         }
-        // No capability lets a clock signal another user, and `SIGSTOP` would discard a `SIGCONT`.
-        let may_signal = (is_ours || us.is_root()) && !status.is_pending(libc::SIGCONT);
+        // No capability lets a clock signal another user.
+        let may_signal = is_ours || us.is_root();
         let has_clock = self.own_clock.is_ok() && may_signal && !is_sanitized;
         // Its calls could not be repaired.
         if !has_clock && thread.is_32_bit() {
@@ -137,6 +132,8 @@ impl Stopper {
                 seized => break seized?,
             }
         }
+        // Sending `SIGSTOP` would discard a waiting `SIGCONT`.
+        let has_clock = has_clock && !is_pending(thread, libc::SIGCONT);
         let stopped = match has_clock.then(|| Clock::start(thread.id).ok()).flatten() {
             Some(clock) => Stopped::by_clock(thread, clock, watch, spin)?,
             None => Stopped::by_interrupt(thread, watch, spin)?,
@@ -244,23 +241,21 @@ impl Stopped {
         }
     }
 
-    /// Prepares to let go of a thread that is not stopped. Ending our own thread does that, but
-    /// takes a moment, in which a signal that it ignores would harm a fragile call for good.
+    /// Lets go of a thread that is not stopped. Ending our own thread would do that, but takes a
+    /// while, in which a signal that it ignores could harm a call for good.
     fn leave(thread: Thread, watch: Watch) -> Result<Self, Missed> {
-        match Fragility::of(thread) {
-            Fragility::None | Fragility::Interruptible => Err(Missed::NotRunning),
-            // It has only just begun, so little is lost by starting it again.
-            Fragility::Fails | Fragility::Timed => {
-                Self::by_interrupt(thread, watch, Duration::ZERO)
+        // Finishing a transfer may take long. If no signal comes in this time, they are rare.
+        let is_in_transfer = || Fragility::of(thread) == Fragility::Transfer;
+        if is_in_transfer() {
+            if let Event::Stopped(id, stop) = ptrace::peek(Some(LONGEST_WAIT)) {
+                return Self::new(Thread { id, ..thread }, stop, watch).repaired();
             }
-            // Finishing one is a risk of its own. If no signal comes in this time, they are rare.
-            Fragility::Transfer => match ptrace::peek(Some(LONGEST_WAIT)) {
-                Event::Stopped(id, stop) => {
-                    Self::new(Thread { id, ..thread }, stop, watch).repaired()
-                }
-                _ => Err(Missed::NotRunning),
-            },
+            if is_in_transfer() {
+                return Err(Missed::NotRunning);
+            }
         }
+        // Any other call has only just begun, so little is lost by starting it again.
+        Self::by_interrupt(thread, watch, Duration::ZERO)
     }
 
     /// Keeps the thread only if the stop is ours and did no harm.

@@ -47,7 +47,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         verify: args.verify,
         worker,
     };
-    if let Some(status) = runahead_record::shield(&options).context("cannot fork")? {
+    if let Some(status) = runahead_record::shield().context("cannot fork")? {
         return Ok(end_like(status));
     }
     let open = |interval| Continuous::open(&args.output, interval, args.max_disk.as_u64());

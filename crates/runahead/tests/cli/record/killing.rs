@@ -1,10 +1,10 @@
 //! The recorder or its worker may be killed at any moment.
 
 use std::fs;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::Duration;
 
-use super::{Server, Stage, in_every_way, kill, wait_until};
+use super::{Server, in_every_way, kill, wait_until};
 
 fn pause(random: &mut fastrand::Rng) {
     std::thread::sleep(Duration::from_micros(random.u64(0..10_000)));
@@ -20,20 +20,11 @@ fn workers_under(process: u32) -> Vec<u32> {
     children.split_whitespace().flat_map(|child| workers_under(child.parse().unwrap())).collect()
 }
 
-/// A recorder that dies with a clock set acts like Ctrl-Z and `fg`, which may cut a write short.
-/// Even then, no byte may be lost or repeated.
-fn start(stage: &Stage, mut command: Command) -> Server {
-    if !stage.limits.contains(&"--no-perf") {
-        command.env("ALLOW_SHORT_COUNTS", "1");
-    }
-    Server::start(command)
-}
-
 #[test]
 fn a_process_survives_the_recorders_that_attach_to_it() {
     in_every_way(|stage| {
         let mut random = fastrand::Rng::with_seed(1);
-        let server = start(stage, stage.build("programs/server.c", &[]).command(&["./server"]));
+        let server = Server::start(stage.build("programs/server.c", &[]).command(&["./server"]));
         for round in 0..10 {
             let option = if round == 0 { "--verify" } else { "--overhead=1000" };
             let mut record = stage.record(&[option, "-p", &server.id.to_string()]);
@@ -56,7 +47,7 @@ fn a_command_survives_its_recorder() {
         let mut random = fastrand::Rng::with_seed(2);
         stage.build("programs/server.c", &[]);
         for _ in 0..5 {
-            let mut server = start(stage, stage.record(&["--overhead=1000", "./server"]));
+            let mut server = Server::start(stage.record(&["--overhead=1000", "./server"]));
             pause(&mut random);
             wait_until(|| server.is_traced());
             server.child.kill().unwrap();

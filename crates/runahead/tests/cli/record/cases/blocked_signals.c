@@ -7,12 +7,12 @@ int main(void) {
     sigset_t set;
     sigfillset(&set);
     sigprocmask(SIG_BLOCK, &set, NULL);
-    for (int is_sent = 0; is_sent <= 1; is_sent++) {
-        // A stopping signal would discard this one.
-        check(!is_sent || kill(getpid(), SIGCONT) == 0);
-        FOR_A_WHILE work();
-        sigpending(&set);
-        for (int signal = 1; signal < 32; signal++)
-            check(sigismember(&set, signal) == (is_sent && signal == SIGCONT));
-    }
+    // A stopping signal would discard this one.
+    int is_sent = fork() == 0;
+    check(!is_sent || kill(getpid(), SIGCONT) == 0);
+    FOR_A_WHILE work();
+    sigpending(&set);
+    for (int signal = 1; signal < 32; signal++)
+        check(signal == SIGCHLD || sigismember(&set, signal) == (is_sent && signal == SIGCONT));
+    check(is_sent || (wait(&is_sent) > 0 && is_sent == 0));
 }

@@ -15,10 +15,7 @@ int main(int arguments, char **words) {
     while (poll(&(struct pollfd){0, POLLIN}, 1, 0) == 0) {
         for (int i = 0; i < 4; i++)
             work();
-        for (ssize_t done = 0, count; done < STREAM_BLOCK; done += count) {
-            count = write(ends[1], stream_block() + done, STREAM_BLOCK - done);
-            check(count == STREAM_BLOCK || (count > 0 && getenv("ALLOW_SHORT_COUNTS")));
-        }
+        check(write(ends[1], stream_block(), STREAM_BLOCK) == STREAM_BLOCK);
     }
     close(ends[1]);
     check(status_of(reader) == 0);
