@@ -105,6 +105,8 @@ pub struct Order {
     pub number: AtomicU32,
     /// Set to the next number while that burst is being prepared.
     pub announced: AtomicU32,
+    /// The engine's process, which may be gone before the worker has started.
+    pub engine: AtomicU32,
     pub epoch: AtomicU64,
     pub steps: AtomicU32,
     pub assumes_time: AtomicU8,
@@ -175,6 +177,7 @@ impl Mapping {
         file.set_len(size_of::<Channel>() as u64)?;
         rustix::fs::fcntl_add_seals(&file, SealFlags::SHRINK | SealFlags::GROW | SealFlags::SEAL)?;
         let mapping = Self::open(&file)?;
+        mapping.order.engine.store(std::process::id(), Release);
         mapping.answer.number.store(STARTING, Release);
         Ok((mapping, file))
     }

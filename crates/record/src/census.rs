@@ -27,6 +27,9 @@ pub struct Moment {
     pub runnable: f64,
     /// How many CPUs they use.
     pub on_cpu: f64,
+    /// The one that this moment is put down to.
+    pub thread: Option<Thread>,
+    /// The same, if it can be sampled now.
     pub pick: Option<Target>,
 }
 
@@ -106,7 +109,7 @@ impl Census {
         (self.last_look, self.cost) = (Some(now), thread_cpu_time() - start);
     }
 
-    /// Looks at some threads, and picks a runnable one that is not `busy`.
+    /// Looks at some threads, and picks a runnable one. Those that are `busy` are being sampled.
     pub fn probe(&mut self, busy: &FxHashSet<Thread>) -> Moment {
         let (mut moment, mut probes) = (Moment::default(), 0);
         let (mut chosen, mut candidates) = (None, 0.0);
@@ -124,18 +127,19 @@ impl Census {
             let is_young_fork = stat.is_fork()
                 && thread.id == thread.process
                 && (member.first_seen.elapsed() < FORK_GRACE || is_newborn(thread));
-            if !is_young_fork && !is_busy {
-                candidates += member.share;
-                if self.random.f64() * candidates <= member.share {
-                    chosen = Some((thread, stat));
-                }
+            candidates += member.share;
+            if self.random.f64() * candidates <= member.share {
+                chosen = Some((thread, stat, !is_young_fork && !is_busy));
             }
         }
         let scale = self.active.len() as f64 / probes.max(1) as f64;
         Moment {
             runnable: moment.runnable * scale,
             on_cpu: moment.on_cpu * scale,
-            pick: chosen.and_then(|(thread, stat)| self.target(thread, stat)),
+            thread: chosen.map(|(thread, ..)| thread),
+            pick: chosen
+                .filter(|chosen| chosen.2)
+                .and_then(|(thread, stat, _)| self.target(thread, stat)),
         }
     }
 
@@ -160,7 +164,16 @@ impl Census {
                 }
             }
         }
-        Some(Target { thread, youngest_child, siblings })
+        // Guards cannot close every gap, so a signal that is sure to come is not risked at all.
+        let is_fragile = |sibling: &Sibling| sibling.fragility > Fragility::Interruptible;
+        let awaits_ignored_signal = || {
+            let is_running =
+                |&child: &u32| Thread::leader(child).stat().is_some_and(|stat| !stat.is_zombie());
+            thread.children().iter().any(is_running)
+                && !thread.status().is_some_and(|status| status.has_signal("SigCgt", libc::SIGCHLD))
+        };
+        let is_safe = !siblings.iter().any(is_fragile) || !awaits_ignored_signal();
+        is_safe.then_some(Target { thread, youngest_child, siblings })
     }
 }
 

@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use runahead_recording::{Counter, Recording};
 use runahead_tracer::{Missed, Refusal, Stopper, Thread, scheduling};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::census::Census;
+use crate::census::{Census, Moment};
 use crate::pace::Pace;
 use crate::sample::{self, Order, Report, Shared, Skip};
 use crate::total::Total;
@@ -27,6 +27,7 @@ const MAX_LANES: usize = 16;
 
 struct Outcome {
     thread: Thread,
+    weight: Duration,
     report: Report,
     /// The CPU time of the thread that took it.
     cpu: Duration,
@@ -50,8 +51,8 @@ pub struct Sampler {
     own_cpu: Duration,
     /// A running average of how many of the program's threads are runnable.
     runnable: f64,
-    /// CPU seconds of the program that no sample stands for yet.
-    unsampled: f64,
+    /// CPU seconds of each thread that no sample stands for yet.
+    unsampled: FxHashMap<Thread, f64>,
     /// The latest reason that the kernel gave for not letting us trace a thread.
     pub refusal: Option<Refusal>,
 }
@@ -79,7 +80,7 @@ impl Sampler {
             gap: Duration::MAX,
             own_cpu: scheduling::thread_cpu_time(),
             runnable: 1.0,
-            unsampled: 0.0,
+            unsampled: FxHashMap::default(),
             refusal: None,
         })
     }
@@ -110,30 +111,17 @@ impl Sampler {
         let cpus = self.cpus as f64;
         self.runnable += (moment.runnable - self.runnable) / 8.0;
         self.pace.earn(elapsed, moment.runnable.min(cpus));
-        self.unsampled += elapsed.as_secs_f64() * moment.on_cpu.min(cpus);
         let own_cpu = scheduling::thread_cpu_time();
         let ticking = own_cpu - std::mem::replace(&mut self.own_cpu, own_cpu);
         self.spend_if_crowded(ticking);
         // Among many runnable threads our ticks come late, so each must start several samples.
         let missed = elapsed.div_duration_f64(self.gap) as usize;
-        let mut picks: Vec<_> = moment.pick.into_iter().collect();
-        self.in_flight.extend(picks.iter().map(|pick| pick.thread));
-        for _ in 1..missed.min((moment.runnable / cpus / 4.0) as usize) {
-            picks.extend(self.census.probe(&self.in_flight).pick);
-            self.in_flight.extend(picks.last().map(|pick| pick.thread));
-        }
-        // A later sample may stand for a thread that one is being taken of, but for no other.
-        if !picks.is_empty() || self.in_flight.is_empty() {
-            let each = std::mem::take(&mut self.unsampled).max(0.0) / picks.len().max(1) as f64;
-            // If we were held up, one burst must not stand for all that was missed.
-            let each = each.min(8.0 * cpus * self.gap.as_secs_f64().max(0.002));
-            for pick in picks {
-                self.start(Order {
-                    target: pick,
-                    weight: Duration::from_secs_f64(each),
-                    spin: self.spin(),
-                });
-            }
+        let draws = missed.min((moment.runnable / cpus / 4.0) as usize).max(1);
+        let each = elapsed.as_secs_f64() * moment.on_cpu.min(cpus) / draws as f64;
+        self.put_down(moment, each);
+        for _ in 1..draws {
+            let moment = self.census.probe(&self.in_flight);
+            self.put_down(moment, each);
         }
         self.gap = if verify { VERIFY_GAP } else { self.pace.gap(self.in_flight.len()) };
         self.gap
@@ -181,6 +169,22 @@ impl Sampler {
         self.total.add(recording);
     }
 
+    /// Puts CPU `seconds` down to a moment's thread, and samples it if that can be done now.
+    fn put_down(&mut self, moment: Moment, seconds: f64) {
+        let Some(thread) = moment.thread else { return };
+        // Most of these belong to threads that have ended.
+        if self.unsampled.len() > 4096 {
+            self.unsampled.clear();
+        }
+        *self.unsampled.entry(thread).or_default() += seconds;
+        let Some(target) = moment.pick else { return };
+        // If we were held up, one burst must not stand for all that was missed.
+        let most = 8.0 * self.cpus as f64 * self.gap.as_secs_f64().max(0.004);
+        let weight = self.unsampled.remove(&thread).unwrap_or_default().clamp(0.0, most);
+        self.in_flight.insert(thread);
+        self.start(Order { target, weight: Duration::from_secs_f64(weight), spin: self.spin() });
+    }
+
     fn start(&mut self, order: Order) {
         let (shared, outcomes) = (Arc::clone(&self.shared), self.outcomes.0.clone());
         let thread = order.target.thread;
@@ -192,6 +196,7 @@ impl Sampler {
             drop(shared);
             let _ = outcomes.send(Outcome {
                 thread,
+                weight: order.weight,
                 report,
                 cpu: scheduling::thread_cpu_time(),
                 result,
@@ -221,7 +226,7 @@ impl Sampler {
         }
     }
 
-    fn account(&mut self, Outcome { thread, report, cpu, result }: Outcome) {
+    fn account(&mut self, Outcome { thread, weight, report, cpu, result }: Outcome) {
         self.in_flight.remove(&thread);
         // The longer a burst, the more of the thread's caches it has emptied.
         let held = report.pause * 6 / 5 + HIDDEN_COST;
@@ -233,7 +238,10 @@ impl Sampler {
             true if self.runnable >= self.cpus as f64 + 1.0 => taken,
             true => taken + report.pause / 2,
         });
-        self.unsampled -= report.pause.as_secs_f64();
+        // Ticks count a held thread as running. The next sample stands in for one that failed.
+        let unused = if result.is_err() { weight } else { Duration::ZERO };
+        *self.unsampled.entry(thread).or_default() +=
+            unused.as_secs_f64() - report.pause.as_secs_f64();
         if let Some(counts) = report.counts {
             let adding = self.total.add(counts);
             self.spend_if_crowded(adding);

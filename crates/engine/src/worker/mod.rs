@@ -28,7 +28,7 @@ fn try_serve() -> io::Result<Infallible> {
     // A huge page takes longer to clear than a whole burst should.
     let _ = rustix::thread::disable_transparent_huge_pages(true);
     let mapping = Mapping::open(&io::stdin())?;
-    let link = Link { channel: &mapping, engine: std::os::unix::process::parent_id() };
+    let link = Link { channel: &mapping, engine: mapping.order.engine.load(Acquire) };
     let mut machine = burst::Machine::new(link, arena::Arena::new(link.channel.guard_address())?);
     confine::confine()?;
     let mut number = 0;

@@ -63,7 +63,7 @@ pub fn long_run(bench: &Bench) -> Result<()> {
         // A little later, so that the interval's file is there.
         let end = short * times + Duration::from_secs(2);
         server.client.saturate(end.saturating_sub(start.elapsed()))?;
-        let (memory, files) = footprint(recorder.0.id())?;
+        let (memory, files) = footprint(server::tracer_of(recorder.0.id())?)?;
         output(bench.runahead(["merge", "-o"]).args([&sum, &recordings]))?;
         let latest: PathBuf = recordings_in(&recordings)?.pop().unwrap_or_default();
         table.row([

@@ -66,7 +66,8 @@ fn with_and_without(
     rounds: usize,
     mut load: impl FnMut() -> Result<Window>,
 ) -> Result<Comparison> {
-    let activity = || fs::read(format!("/proc/{}/schedstat", recorder.0.id()));
+    let tracer = server::tracer_of(recorder.0.id())?;
+    let activity = || fs::read(format!("/proc/{tracer}/schedstat"));
     let (mut rounds_of, mut seen, mut calm) = ([Vec::new(), Vec::new()], activity()?, 0);
     for _ in 0..rounds {
         let (mut without, mut with) = (Window::default(), Window::default());

@@ -68,6 +68,18 @@ impl Drop for Process {
     }
 }
 
+/// The fork that does a recorder's work. The process that was started only stands in front of it.
+pub fn tracer_of(recorder: u32) -> Result<u32> {
+    for _ in 0..1000 {
+        let children = fs::read_to_string(format!("/proc/{recorder}/task/{recorder}/children"))?;
+        if let Some(first) = children.split_whitespace().next() {
+            return Ok(first.parse()?);
+        }
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+    anyhow::bail!("recorder {recorder} has not forked")
+}
+
 /// The first word of a field of a process's `status`.
 pub fn status(process: u32, field: &str) -> Result<String> {
     let text = fs::read_to_string(format!("/proc/{process}/status"))?;

@@ -15,6 +15,8 @@ static void *parent(void *unused) {
         }
     FOR_A_WHILE work();
     while (wait(NULL) > 0) {}
+    // Only now is it safe to sample.
+    FOR_A_WHILE work();
     check(write(done[1], "", 1) == 1);
     return NULL;
 }
