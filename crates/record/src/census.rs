@@ -15,6 +15,8 @@ use crate::Scope;
 const FORK_GRACE: Duration = Duration::from_millis(30);
 /// A runnable thread that is younger may not have made its first call yet.
 const YOUTH: Duration = Duration::from_millis(200);
+/// Most children end within this time.
+const SHORT_LIFE: Duration = Duration::from_secs(2);
 /// A thread that has not run for this long is not looked at by ticks.
 const IDLE: Duration = Duration::from_millis(500);
 /// A tick looks at this many threads, or at up to `MAX_PROBES` until one is runnable.
@@ -147,6 +149,7 @@ impl Census {
         let member = self.members.get_mut(&thread)?;
         member.list_children(thread, Instant::now());
         let youngest_child = member.children.last().copied();
+        let expects_an_end = member.last_fork.is_some_and(|at| at.elapsed() < SHORT_LIFE);
         let is_recent = member.last_fork.is_some_and(|at| at.elapsed() < FORK_GRACE);
         if youngest_child.is_some_and(|child| is_recent || is_newborn(Thread::leader(child))) {
             return None;
@@ -164,7 +167,7 @@ impl Census {
                 }
             }
         }
-        // Guards cannot close every gap, so a signal that is sure to come is not risked at all.
+        // Guards cannot close every gap, so a signal that is likely to come soon is not risked at all.
         let is_fragile = |sibling: &Sibling| sibling.fragility > Fragility::Interruptible;
         let awaits_ignored_signal = || {
             let is_running =
@@ -172,7 +175,8 @@ impl Census {
             thread.children().iter().any(is_running)
                 && !thread.status().is_some_and(|status| status.has_signal("SigCgt", libc::SIGCHLD))
         };
-        let is_safe = !siblings.iter().any(is_fragile) || !awaits_ignored_signal();
+        let is_safe =
+            !siblings.iter().any(is_fragile) || !expects_an_end || !awaits_ignored_signal();
         is_safe.then_some(Target { thread, youngest_child, siblings })
     }
 }
