@@ -22,7 +22,7 @@ const CENSUS_SHARE: f64 = 0.1;
 /// Stepping is so slow that bursts are spread out more.
 const VERIFY_GAP: Duration = Duration::from_millis(15);
 /// Starting the command and the first worker, and writing the file.
-const FIXED_COST: Duration = Duration::from_millis(8);
+const FIXED_COST: Duration = Duration::from_millis(12);
 const MAX_LANES: usize = 16;
 
 struct Outcome {
@@ -229,7 +229,8 @@ impl Sampler {
     fn account(&mut self, Outcome { thread, weight, report, cpu, result }: Outcome) {
         self.in_flight.remove(&thread);
         // The longer a burst, the more of the thread's caches it has emptied.
-        let held = report.pause * 6 / 5 + HIDDEN_COST;
+        // What was counted afterwards shared a cache with it, and must be written at the end.
+        let held = report.pause * 6 / 5 + HIDDEN_COST + cpu.saturating_sub(report.pause) / 8;
         let direct = if report.pause.is_zero() { MISS_COST } else { held };
         let taken = cpu + report.worker + HIDDEN_COST;
         self.pace.spend_on_sample(match self.is_crowded() {

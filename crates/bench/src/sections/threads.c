@@ -2,7 +2,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-enum { ROUNDS = 768, LENGTH = 12000 };
+enum { ROUNDS = 2000, LENGTH = 12000 };
 
 static _Atomic int next_round;
 

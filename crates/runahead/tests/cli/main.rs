@@ -1,7 +1,6 @@
 //! Tests that run the `runahead` binary as a user would. They are one binary, with a module per
 //! subject, because linking is slow.
 
-#[allow(dead_code)] // Until every helper has a user.
 mod support;
 
 mod contextual;
