@@ -43,13 +43,16 @@ fn two_hundred_kills_at_random_moments() {
     for kill in 0..200 {
         let files = files_in(&recordings).len();
         let args = ["record", "--overhead=1000", "--interval=0.01", "-p", &service.id()];
-        let recorder = Running::start(folder.runahead(args).stderr(Stdio::null()));
+        let mut recorder = Running::start(folder.runahead(args).stderr(Stdio::piped()));
+        let mut messages = recorder.0.stderr.take().unwrap();
         // The others meet its start.
         if kill % 10 != 0 {
             eventually("a file came", || files_in(&recordings).len() > files);
         }
         thread::sleep(Duration::from_micros(random.u64(..15_000)));
         drop(recorder);
+        // Its fork holds the pipe until it has let go of the service.
+        std::io::copy(&mut messages, &mut std::io::sink()).unwrap();
 
         let before = answered.load(Relaxed);
         eventually("the service answered", || {
