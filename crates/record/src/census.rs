@@ -95,6 +95,7 @@ impl Census {
         let follows = self.scope.is_none();
         while let Some(process) = processes.pop() {
             for thread in procfs::threads(process) {
+                runahead_tracer::release_if_ended(thread);
                 let member = Member::update(old.remove(&thread), thread);
                 for &child in member.children.iter().filter(|&&child| follows && seen.insert(child))
                 {

@@ -103,6 +103,14 @@ impl Launched {
     }
 }
 
+/// Collects a thread that has ended while one of ours traces it. An `exec` in its process waits for
+/// that, and its tracer may in turn be waiting for the `exec`.
+pub fn release_if_ended(thread: Thread) {
+    if let Some(id) = Pid::from_raw(thread.id as i32).filter(|_| thread.id != thread.process) {
+        let _ = collect(id);
+    }
+}
+
 /// The status of a child, if it has ended.
 fn collect(child: Pid) -> io::Result<Option<ExitStatus>> {
     // Looking first leaves a tracing thread its stops, which any wait would report.

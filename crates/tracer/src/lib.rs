@@ -17,7 +17,7 @@ pub mod scheduling;
 pub mod signals;
 mod stop;
 
-pub use launch::{Launched, close_inherited, end_like};
+pub use launch::{Launched, close_inherited, end_like, release_if_ended};
 pub use maps::Region;
 pub use memory::Memory;
 pub use procfs::Thread;

@@ -19,7 +19,7 @@ fn every_program_does_as_it_does_alone() {
 }
 
 #[test]
-#[ignore = "fails in some runs: a storm of signals finds the exceptions in docs/safety.md"]
+#[ignore = "fails in some runs; see docs/safety.md"]
 fn the_known_gaps_are_closed() {
     check_folder("known_gaps");
 }
