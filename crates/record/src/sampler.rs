@@ -147,6 +147,9 @@ impl Sampler {
             }
             if let Ok(outcome) = self.outcomes.1.recv_timeout(Duration::from_millis(2)) {
                 self.account(outcome);
+            } else {
+                // A sample may be waiting for an ended thread to be released.
+                self.census.refresh(CENSUS_SHARE);
             }
         };
         self.last_tick = Instant::now();
