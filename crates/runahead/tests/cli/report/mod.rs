@@ -47,6 +47,14 @@ fn line_with<'a>(text: &'a str, part: &str) -> &'a str {
     text.lines().find(|line| line.contains(part)).unwrap_or_else(|| panic!("no {part} in\n{text}"))
 }
 
+/// The first row of a table of functions that is for `name`. Any function of the C library or the
+/// loader may be there too, so a part of a name will not do.
+#[track_caller]
+fn row_of<'a>(table: &'a str, name: &str) -> &'a str {
+    let row = table.lines().find(|line| line.ends_with(&format!("  {name}")));
+    row.unwrap_or_else(|| panic!("no {name} in\n{table}"))
+}
+
 /// Checks the number that comes right before `words`.
 #[track_caller]
 fn assert_figure(text: &str, words: &str, expected: f64) {

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::{APP, Recorded, assert_figure, line_with};
+use super::{APP, Recorded, assert_figure, line_with, row_of};
 use crate::support::{Folder, Run, llvm_tool, tool};
 
 #[test]
@@ -12,9 +12,9 @@ fn lines_branches_loops_and_calls_have_their_true_ratios() {
         let table = app.report(&["--sort=total-instructions"]);
         assert_eq!(table.stderr, "");
         assert!(line_with(&table.stdout, "Instructions").contains("CPU time"));
-        assert!(line_with(&table.stdout, "mix").ends_with("mix [inlined]"));
-        let sorted = ["step", "count", "many", "few"].map(|name| table.stdout.find(name));
-        assert!(sorted[0].is_some() && sorted.is_sorted(), "{}", table.stdout);
+        let names = ["step", "count", "many", "few"];
+        let places = names.map(|name| table.stdout.find(row_of(&table.stdout, name)));
+        assert!(places.is_sorted() && table.stdout.contains("  mix [inlined]\n"), "{table:?}");
 
         let step = app.report(&["--function=step"]).stdout;
         assert!(line_with(step.split("Callers").nth(1).unwrap(), "app").ends_with("main"));
@@ -78,12 +78,14 @@ fn two_builds_are_compared_by_name() {
     let app = Recorded::new();
     app.add(&llvm_tool("clang"), "old", APP, &["-UMANY", "-DMANY=1"]);
     let text = app.report(&["--baseline=old.rec", "--sort=total-instructions"]).stdout;
-    let change = |name| line_with(&text, name).split(" pt").nth(1).unwrap().rsplit(' ').next();
-    assert!(change("  many").unwrap().starts_with('+'), "{text}");
-    assert!(change("  few").unwrap().starts_with('-'), "{text}");
+    let change = |name| row_of(&text, name).split(" pt").nth(1).unwrap().rsplit(' ').next();
+    assert!(change("many").unwrap().starts_with('+'), "{text}");
+    assert!(change("few").unwrap().starts_with('-'), "{text}");
 
     let same = app.report(&["--baseline=app.rec"]).stdout;
-    assert!(!same.contains(" pt") && !line_with(&same, "  step").contains('+'), "{same}");
+    let is_change = |cell: &str| cell.starts_with(['+', '-']) && !cell.starts_with("--");
+    assert!(row_of(&same, "step").contains('%'));
+    assert!(!same.split_whitespace().any(is_change), "{same}");
 }
 
 #[test]
