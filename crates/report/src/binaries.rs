@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use runahead_binary::{Binary, Likeness, Storage};
+use runahead_binary::{Binary, DebugFiles, Likeness, Storage};
 use runahead_recording::{Identity, Module, ModuleId, Modules};
+use runahead_store::Files;
 
 /// The most missing files that a note names.
 const MAX_NAMED: usize = 3;
@@ -67,6 +68,27 @@ impl<'s> Binaries<'s> {
         Ok(Self { modules, files })
     }
 
+    /// Takes the code and debug info that `search` finds for each module, wherever they are kept.
+    pub fn complete<E>(
+        mut self,
+        storage: &'s Storage,
+        search: impl Fn(&Module) -> Result<Files, E>,
+    ) -> Result<Self, E> {
+        let all = self.files.iter_mut().zip(self.modules.iter());
+        for (file, (_, module)) in all.filter(|(_, (_, module))| module.is_file()) {
+            let Files { executable, debug } = search(module)?;
+            let path = match file {
+                Some(_) if debug.is_none() => None,
+                Some(binary) => Some(binary.path().to_owned()),
+                None => executable,
+            };
+            let Some(path) = path else { continue };
+            let debug = DebugFiles { file: debug.filter(|it| *it != path), ..Default::default() };
+            *file = Binary::open_with(storage, &path, debug).ok().or(file.take());
+        }
+        Ok(self)
+    }
+
     /// The module as it was recorded.
     pub fn module(&self, id: ModuleId) -> &'s Module {
         &self.modules[id]
@@ -87,7 +109,7 @@ impl<'s> Binaries<'s> {
         (!absent.is_empty()).then(|| {
             format!(
                 "Addresses stand in for names in what is gone or rebuilt: {}{others}; name a copy \
-                 with --binary.",
+                 with --binary, --symbol-dir or --debuginfod.",
                 named.join(", ")
             )
         })

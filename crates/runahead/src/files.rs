@@ -95,7 +95,7 @@ pub fn add_recordings(mut first: Recording, rest: &[PathBuf]) -> Result<Recordin
 
 /// What to call the sum of some files, without telling where they lie.
 pub fn title(paths: &[PathBuf]) -> String {
-    let first = paths[0].file_name().unwrap_or_default().to_string_lossy();
+    let first = paths[0].file_name().unwrap_or(paths[0].as_os_str()).to_string_lossy();
     match paths.len() - 1 {
         0 => first.into(),
         others => format!("{first} and {others} more"),

@@ -1,10 +1,13 @@
 //! The flags that say where the builds of other machines are kept.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use runahead_recording::Module;
+use anyhow::Context;
+use runahead_binary::{Binary, DebugFiles, Storage};
+use runahead_recording::{Module, Recording};
+use runahead_report::Binaries;
 use runahead_store::{Error, Files, Server, Store};
 
 #[derive(Clone, clap::Args)]
@@ -40,5 +43,28 @@ impl Flags {
         let server = || self.debuginfod.as_ref().map(|url| Server::new(url, cache()));
         let store = self.opened.get_or_init(|| Store::new(&self.symbol_dir, server()));
         store.as_ref().map_err(Clone::clone)?.find(module)
+    }
+
+    /// The files of a recording: those that are `named`, and what else can be found.
+    pub fn binaries<'s>(
+        &self,
+        storage: &'s Storage,
+        recording: &'s Recording,
+        named: &[PathBuf],
+    ) -> anyhow::Result<Binaries<'s>> {
+        let at_hand = Binaries::find(storage, &recording.modules, named)?;
+        Ok(at_hand.complete(storage, |module| self.find(module))?)
+    }
+
+    /// Opens the binary at `path`, with any debug info that is kept for it.
+    pub fn open<'s>(&self, storage: &'s Storage, path: &Path) -> anyhow::Result<Binary<'s>> {
+        let named = || path.display().to_string();
+        let binary = Binary::open(storage, path).with_context(named)?;
+        let module = Module { identity: binary.identity(), path: path.to_owned() };
+        let Some(debug) = self.find(&module)?.debug.filter(|debug| debug != path) else {
+            return Ok(binary);
+        };
+        let files = DebugFiles { file: Some(debug), ..Default::default() };
+        Binary::open_with(storage, path, files).with_context(named)
     }
 }

@@ -12,15 +12,18 @@ use crate::files;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Recordings, which add up
+    /// Recordings or folders of them, which add up
     #[arg(required = true, value_name = "RECORDING")]
     recordings: Vec<PathBuf>,
     /// What to write
     #[arg(long)]
     format: Format,
-    /// The program or library to export [default: the file that ran most]
+    /// A program or library that has moved; may be repeated. For `ranges` and `perf-script`, the
+    /// one to export [default: the file that ran most]
     #[arg(long, value_name = "FILE")]
-    binary: Option<PathBuf>,
+    binary: Vec<PathBuf>,
+    #[command(flatten)]
+    store: crate::store::Flags,
     /// What `folded` counts [default: time]
     #[arg(long)]
     weight: Option<stacks::Weight>,

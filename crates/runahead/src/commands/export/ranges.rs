@@ -1,6 +1,6 @@
 //! llvm-profgen's unsymbolized profile, without contexts and at linked addresses.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use runahead_binary::{Binary, Storage};
 use runahead_files::Printable;
 use runahead_generate::{Counts, Error, Origin};
@@ -22,16 +22,20 @@ pub fn with_counts(
     contexts: bool,
     write: impl FnOnce(&Binary, Counts) -> Result<()>,
 ) -> Result<()> {
-    let path = match &args.binary {
-        Some(path) => path,
-        None => &recording.module_shares().first().ok_or(Error::EmptyRecording)?.0.path,
+    let path = match &args.binary[..] {
+        [] => {
+            let busiest = recording.module_shares().first().ok_or(Error::EmptyRecording)?.0;
+            args.store.find(busiest)?.executable.unwrap_or_else(|| busiest.path.clone())
+        }
+        [path] => path.clone(),
+        _ => bail!("this format holds one binary; give --binary once"),
     };
     let in_binary = || {
-        let advice = if args.binary.is_none() { " (name another with --binary)" } else { "" };
+        let advice = if args.binary.is_empty() { " (name another with --binary)" } else { "" };
         format!("{}{advice}", Printable(&path.to_string_lossy()))
     };
     let storage = Storage::default();
-    let binary = Binary::open(&storage, path).with_context(in_binary)?;
+    let binary = Binary::open(&storage, &path).with_context(in_binary)?;
     let counts = Counts::from_recording(recording, &binary, contexts).with_context(in_binary)?;
     write(&binary, counts)
 }

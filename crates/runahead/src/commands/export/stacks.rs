@@ -59,7 +59,7 @@ fn write(
 ) -> Result<()> {
     ensure!(!holds_nothing(recording), runahead_generate::Error::EmptyRecording);
     let storage = Storage::default();
-    let binaries = Binaries::find(&storage, &recording.modules, &args.binary)?;
+    let binaries = args.store.binaries(&storage, recording, &args.binary)?;
     if let Some(lack) = binaries.lack() {
         eprintln!("runahead: note: {lack}");
     }

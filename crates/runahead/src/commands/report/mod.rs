@@ -14,7 +14,7 @@ use subject::Subject;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Recordings, which add up; or one sample profile or contextual profile
+    /// Recordings or folders of them, which add up; or one sample profile or contextual profile
     #[arg(required = true, value_name = "FILE")]
     inputs: Vec<PathBuf>,
     /// Write a web page that needs no other file and no network
@@ -38,6 +38,8 @@ pub struct Args {
     /// A program or library that has moved, or the one that a profile is for; may be repeated
     #[arg(long, value_name = "FILE")]
     binary: Vec<PathBuf>,
+    #[command(flatten)]
+    store: crate::store::Flags,
     /// Look under TO for sources that were built under FROM; may be repeated
     #[arg(long, value_name = "FROM=TO", value_parser = parse_source_map)]
     source_map: Vec<(PathBuf, PathBuf)>,
@@ -88,7 +90,8 @@ pub fn run(args: Args) -> Result<()> {
         );
     }
     let storage = Storage::default();
-    let opened: Vec<_> = subjects.iter().map(|s| s.open(&storage)).collect::<Result<_>>()?;
+    let opened = subjects.iter().map(|subject| subject.open(&storage, &args.store));
+    let opened: Vec<_> = opened.collect::<Result<_>>()?;
     let mut report =
         if args.baseline.is_some() { Report::comparing(args.normalize) } else { Report::default() };
     for (subject, opened) in subjects.iter().zip(&opened) {

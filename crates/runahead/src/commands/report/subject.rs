@@ -3,14 +3,14 @@
 use std::mem::discriminant;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use runahead_binary::{Binary, Storage};
 use runahead_profile::ReadOptions;
 use runahead_recording::Recording;
 use runahead_report::{Binaries, Report};
 
-use crate::files;
 use crate::input::{Input, Kind};
+use crate::{files, store};
 
 enum Contents {
     Recording(Recording),
@@ -32,19 +32,17 @@ pub struct Opened<'s> {
 
 impl<'a> Subject<'a> {
     pub fn read(paths: &'a [PathBuf], binaries: &'a [PathBuf]) -> Result<Self> {
-        let first = Input::open(&paths[0])?;
+        let all = files::files_under_all(paths)?;
+        let first = Input::open(&all[0])?;
         ensure!(
-            first.kind == Kind::Recording || paths.len() == 1,
-            "only recordings add up here; join profiles with `runahead merge`, or compare two \
-             with --baseline"
+            first.kind == Kind::Recording || all.len() == 1,
+            "{} is no recording, and only recordings add up here; join profiles with `runahead \
+             merge`, or compare two with --baseline",
+            first.path.display()
         );
         let contents = match first.kind {
             Kind::Recording => {
-                let mut sum = first.recording()?;
-                for path in &paths[1..] {
-                    sum.merge(&Input::open(path)?.recording()?, 1);
-                }
-                Contents::Recording(sum)
+                Contents::Recording(files::add_recordings(first.recording()?, &all[1..])?)
             }
             Kind::Contextual => Contents::Contextual(first.contextual()?),
             Kind::Samples => Contents::Samples(first.profile(&ReadOptions::default())?),
@@ -56,15 +54,13 @@ impl<'a> Subject<'a> {
         discriminant(&self.contents) == discriminant(&other.contents)
     }
 
-    pub fn open<'s>(&'s self, storage: &'s Storage) -> Result<Opened<'s>> {
+    pub fn open<'s>(&'s self, storage: &'s Storage, store: &store::Flags) -> Result<Opened<'s>> {
         if let Contents::Recording(recording) = &self.contents {
-            let recorded = Binaries::find(storage, &recording.modules, self.binaries)?;
+            let recorded = store.binaries(storage, recording, self.binaries)?;
             return Ok(Opened { recorded: Some(recorded), named: Vec::new() });
         }
-        let open = |path: &PathBuf| {
-            Binary::open(storage, path).with_context(|| path.display().to_string())
-        };
-        Ok(Opened { recorded: None, named: self.binaries.iter().map(open).collect::<Result<_>>()? })
+        let named = self.binaries.iter().map(|path| store.open(storage, path));
+        Ok(Opened { recorded: None, named: named.collect::<Result<_>>()? })
     }
 
     pub fn add_to<'r>(&self, report: &mut Report<'r>, opened: &'r Opened) -> Result<()> {

@@ -84,6 +84,25 @@ fn releases_in_a_symbol_folder_combine_into_a_profile_that_the_next_build_uses()
 }
 
 #[test]
+fn reports_and_exports_find_releases_in_a_symbol_folder() {
+    let folder = Folder::new();
+    let (_, [id, _]) = stored_releases(&folder);
+    let run = |line: &str| folder.runahead(line.split(' ')).succeeds();
+    for command in ["report fleet", "export fleet --format=folded"] {
+        let without = run(command);
+        assert!(without.stderr.contains("--symbol-dir") && !without.stdout.contains("old_work"));
+        let with = run(&format!("{command} --symbol-dir=store"));
+        assert!(with.stdout.contains("old_work") && with.stdout.contains("new_work"), "{with:?}");
+        assert_eq!(with.stderr, "");
+    }
+    // What shipped is stripped, and its lines are in the folder.
+    let shipped = format!("--binary=store/buildid/{id}/executable");
+    let source = run(&format!("report fleet {shipped} --symbol-dir=store --function=old_work"));
+    assert!(source.stdout.contains("3 * n + 1"), "{source:?}");
+    assert_ne!(run("export fleet --format=ranges --symbol-dir=store").stdout, "");
+}
+
+#[test]
 fn releases_are_fetched_only_from_the_server_that_is_named_and_are_checked_and_kept() {
     let folder = Folder::new();
     let (profile, ids) = stored_releases(&folder);
