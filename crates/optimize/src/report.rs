@@ -1,9 +1,10 @@
 //! The result of a run: for the terminal, and as files.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use runahead_files::Printable;
 use runahead_timing::median;
 use serde::Serialize;
@@ -70,7 +71,9 @@ impl Report {
         let in_folder = |file: &Path| folder.join(file.file_name().unwrap_or_default());
         let profile = in_folder(&best.training.profile);
         let estimate = times.speedup();
-        let companions = best.variant.companions().iter();
+        let optimized = folder.join("optimized");
+        let (companions, beside) =
+            (best.variant.companions().iter(), companions_folder(&optimized));
         Ok(Self {
             verdict: match (estimate.low > 1.0, estimate.high < 1.0) {
                 (true, _) => Verdict::Faster,
@@ -102,12 +105,10 @@ impl Report {
                 Vec::new()
             },
             baseline: folder.join("baseline"),
-            optimized: folder.join("optimized"),
+            optimized,
             profile,
             companions: companions
-                .map(|part| {
-                    folder.join("optimized-files").join(part.place.file_name().unwrap_or_default())
-                })
+                .map(|part| beside.join(part.place.file_name().unwrap_or_default()))
                 .collect(),
             timing: Timing {
                 method: if times.side_by_side {
@@ -134,18 +135,30 @@ pub(crate) fn publish(
     let json = scratch.join("result.json");
     fs::write(&json, serde_json::to_string_pretty(report)? + "\n")?;
     let mut staged = vec![Staged::copy(&best.training.profile, &report.profile)?];
+    let mut earlier = BTreeSet::new();
     for (variant, binary) in [(baseline, &report.baseline), (&best.variant, &report.optimized)] {
         staged.push(Staged::copy(&variant.binary().copy, binary)?);
-        let mut folder = binary.clone().into_os_string();
-        folder.push("-files");
+        let folder = companions_folder(binary);
+        earlier.extend(fs::read_dir(&folder).into_iter().flatten().flatten().map(|it| it.path()));
         for part in variant.companions() {
-            for name in part.names() {
-                staged.push(Staged::copy(&part.copy, &Path::new(&folder).join(name))?);
+            for path in part.names().map(|name| folder.join(name)) {
+                staged.push(Staged::copy(&part.copy, &path)?);
+                earlier.remove(&path);
             }
         }
     }
     staged.push(Staged::copy(&json, &report.optimized.with_file_name("result.json"))?);
-    staged.into_iter().try_for_each(Staged::commit)
+    staged.into_iter().try_for_each(Staged::commit)?;
+    // On LD_LIBRARY_PATH, an earlier run's library would be loaded in place of today's.
+    earlier.iter().filter(|path| path.is_file()).try_for_each(|path| {
+        fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))
+    })
+}
+
+fn companions_folder(binary: &Path) -> PathBuf {
+    let mut folder = binary.as_os_str().to_owned();
+    folder.push("-files");
+    folder.into()
 }
 
 impl fmt::Display for Report {

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use runahead_optimize::{Interrupted, Native, Options, Project, Task, optimize};
 
 #[derive(clap::Args)]
@@ -55,7 +55,7 @@ struct Common {
     /// commands that are safe to run twice at once
     #[arg(long)]
     side_by_side: bool,
-    /// Accept a build that prints something else than the baseline
+    /// Accept a build that prints something other than the baseline does
     #[arg(long)]
     ignore_output: bool,
 }
@@ -73,6 +73,7 @@ impl Common {
         bench: Option<Task>,
         output: PathBuf,
     ) -> Result<ExitCode> {
+        ensure!(output.as_os_str() != "-", "the results are several files; name a folder with -o");
         let Self { bolt, side_by_side, ignore_output, .. } = self;
         let tune = self.tune.then(|| Duration::from_secs(self.budget.into()));
         let repeat_for = Duration::from_secs(self.repeat_for.into());

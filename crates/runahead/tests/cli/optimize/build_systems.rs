@@ -30,7 +30,9 @@ fn cmake_with_a_versioned_shared_library() {
     );
     let build =
         format!("CC={} cmake -B b -GNinja -DCMAKE_BUILD_TYPE=Release && cmake --build b", clang());
+    let earlier = folder.write("out/optimized-files/libearlier.so", "");
     proven(&folder, &mut optimize(&folder, &build, "b/app", "b/app"));
+    assert!(!earlier.exists());
     let library = |variant| format!("out/{variant}-files/libwork.so.1");
     assert!(same_files(&folder, [&library("baseline"), "b/libwork.so"]));
     assert!(!same_files(&folder, [&library("baseline"), &library("optimized")]));
