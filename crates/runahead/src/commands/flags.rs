@@ -30,10 +30,11 @@ pub struct Args {
 }
 
 fn find_compiler(name: Option<String>) -> Result<Compiler> {
-    // CC may be `ccache clang -m64`.
+    // CC may be `ccache clang -target x86_64-linux-gnu`.
     let from_environment = env::var("CC").unwrap_or_default();
-    let words = from_environment.split_whitespace().rfind(|word| !word.starts_with('-'));
-    let path = match name.as_deref().or(words) {
+    let named =
+        from_environment.split_whitespace().take_while(|word| !word.starts_with('-')).last();
+    let path = match name.as_deref().or(named) {
         Some(name) if name.contains('/') => PathBuf::from(name),
         Some(name) => find_tool(name)
             .with_context(|| format!("{name} is not on PATH; give --compiler its path"))?,

@@ -26,6 +26,14 @@ fn check(folder: &Folder) -> Command {
 }
 
 #[test]
+fn the_compiler_is_found_among_the_words_of_cc() {
+    let folder = Folder::new();
+    let named = folder.runahead(["flags", "--compiler=gcc"]).succeeds().stdout;
+    let mut from_cc = folder.runahead(["flags"]);
+    assert_eq!(from_cc.env("CC", "ccache gcc -isystem include").succeeds().stdout, named);
+}
+
+#[test]
 fn check_tells_moved_lines_from_lost_functions() {
     let folder = profiled(&[]);
     assert_eq!(check(&folder).args(["--json", "--min=100"]).succeeds().json()["in_place"], 1.0);
