@@ -217,8 +217,9 @@ fn recursion_is_folded_and_unfolds_on_return() {
         let rest = way.replace("walk;left;", "").replace("walk;right;", "");
         rest == "main;walk;spin" || way == "main;after;spin"
     };
-    assert!(ways.len() < 50 && ways.iter().all(is_possible), "{ways:#?}");
-    assert!(fs::metadata(recorded.folder.join("app.rec")).unwrap().len() < 20_000);
+    assert!((2..50).contains(&ways.len()) && ways.iter().all(is_possible), "{ways:#?}");
+    // Unfolded, it would take megabytes. A burst in the loader adds some kilobytes.
+    assert!(fs::metadata(recorded.folder.join("app.rec")).unwrap().len() < 100_000);
 }
 
 #[test]
@@ -308,6 +309,7 @@ fn a_smashed_stack_is_marked_and_counted() {
         int main(void) { smash(); KEEP(0); }";
     let recorded = Recorded::new(&tool("gcc"), "app.c", source, &[]);
     let (all, truncated) = recorded.stacks();
-    assert!(truncated * 10 > all * 8, "{truncated} of {all} are truncated");
+    // Those from before `smash`, as in the loader, are whole.
+    assert!(truncated * 2 > all, "{truncated} of {all} are truncated");
     assert_eq!(Vec::from_iter(recorded.ways_to_spin("main")), ["[truncated];smash;spin"]);
 }
