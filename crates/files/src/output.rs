@@ -40,7 +40,10 @@ impl Output {
             .prefix(TEMPORARY)
             .permissions(Permissions::from_mode(0o666))
             .tempfile_in(folder)
-            .map_err(|error| io::Error::from(error.kind()))?
+            .map_err(|error| match error.kind() {
+                kind @ io::ErrorKind::NotFound => io::Error::new(kind, "its folder does not exist"),
+                kind => kind.into(),
+            })?
             .into_parts();
         if let Some(metadata) = existing {
             file.set_permissions(metadata.permissions())?;

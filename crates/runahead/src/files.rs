@@ -102,19 +102,26 @@ pub fn title(paths: &[PathBuf]) -> String {
     }
 }
 
-/// Fails if writing `output` would destroy one of the files that it is made from.
+/// Fails if writing `output` would destroy one of the files that it is made from, which may be
+/// given as folders.
 pub fn refuse_to_replace<'a>(
     output: &Path,
     inputs: impl IntoIterator<Item = &'a PathBuf>,
 ) -> Result<()> {
-    let resolved = |path: &Path| path.canonicalize().ok().filter(|path| path.is_file());
-    let target = resolved(output);
+    let Some(target) = output.canonicalize().ok().filter(|path| path.is_file()) else {
+        return Ok(());
+    };
     ensure!(
-        target.is_none() || inputs.into_iter().all(|input| resolved(input) != target),
+        !inputs.into_iter().flat_map(fs::canonicalize).any(|input| target.starts_with(input)),
         "{} is also an input; give -o another name",
         output.display()
     );
     Ok(())
+}
+
+/// The same for the programs and libraries that ran, which are read without being named.
+pub fn refuse_to_replace_recorded(output: &Path, recording: &Recording) -> Result<()> {
+    refuse_to_replace(output, recording.modules.iter().map(|(_, module)| &module.path))
 }
 
 pub fn write(path: &Path, contents: impl FnOnce(&mut Output) -> io::Result<()>) -> Result<()> {

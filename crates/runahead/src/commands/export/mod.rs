@@ -53,6 +53,7 @@ pub fn run(args: Args) -> Result<()> {
     );
     files::refuse_to_replace(&args.output, args.recordings.iter().chain(&args.binary))?;
     let recording = files::read_recordings(&args.recordings)?;
+    files::refuse_to_replace_recorded(&args.output, &recording)?;
     match args.format {
         Format::Ranges => ranges::write(&recording, &args),
         Format::PerfScript => perf_script::write(&recording, &args),

@@ -75,10 +75,6 @@ fn parse_source_map(text: &str) -> Result<(PathBuf, PathBuf), String> {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    if let Some(output) = &args.output {
-        let inputs = args.inputs.iter().chain(&args.baseline);
-        files::refuse_to_replace(output, inputs.chain(&args.binary).chain(&args.baseline_binary))?;
-    }
     let mut subjects = vec![Subject::read(&args.inputs, &args.binary)?];
     if let Some(path) = &args.baseline {
         subjects.push(Subject::read(std::slice::from_ref(path), &args.baseline_binary)?);
@@ -88,6 +84,13 @@ pub fn run(args: Args) -> Result<()> {
             path.display(),
             args.inputs[0].display()
         );
+    }
+    if let Some(output) = &args.output {
+        let inputs = args.inputs.iter().chain(&args.baseline);
+        files::refuse_to_replace(output, inputs.chain(&args.binary).chain(&args.baseline_binary))?;
+        for recording in subjects.iter().filter_map(Subject::recording) {
+            files::refuse_to_replace_recorded(output, recording)?;
+        }
     }
     let storage = Storage::default();
     let opened = subjects.iter().map(|subject| subject.open(&storage, &args.store));

@@ -50,12 +50,19 @@ impl<'a> Subject<'a> {
         Ok(Self { paths, binaries, contents })
     }
 
+    pub fn recording(&self) -> Option<&Recording> {
+        match &self.contents {
+            Contents::Recording(recording) => Some(recording),
+            _ => None,
+        }
+    }
+
     pub fn is_like(&self, other: &Self) -> bool {
         discriminant(&self.contents) == discriminant(&other.contents)
     }
 
     pub fn open<'s>(&'s self, storage: &'s Storage, store: &store::Flags) -> Result<Opened<'s>> {
-        if let Contents::Recording(recording) = &self.contents {
+        if let Some(recording) = self.recording() {
             let recorded = store.binaries(storage, recording, self.binaries)?;
             return Ok(Opened { recorded: Some(recorded), named: Vec::new() });
         }

@@ -70,7 +70,19 @@ fn missing_files_degrade_with_one_note_that_leads_back_to_them() {
     fails(&["--function=nothing"], "no function named nothing");
     fails(&["--function=a"], "functions match a");
     fails(&["--function=step", "--context=7"], "no context 7");
-    fails(&["-o", "app.rec"], "also an input");
+}
+
+#[test]
+fn no_output_replaces_a_recording_or_a_program_that_ran() {
+    let Recorded(folder) = Recorded::new();
+    folder.write("all/copy.rec", fs::read(folder.join("app.rec")).unwrap());
+    for command in [&["report"][..], &["export", "--format=folded"]] {
+        for (input, output) in [("app.rec", "app.rec"), ("app.rec", "app"), ("all", "all/copy.rec")]
+        {
+            folder.runahead(command).args([input, "-o", output]).fails_with("also an input");
+        }
+        folder.runahead(command).args(["app.rec", "-o", "no/out"]).fails_with("does not exist");
+    }
 }
 
 #[test]
