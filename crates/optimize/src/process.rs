@@ -27,8 +27,12 @@ pub struct Interrupted {
 
 /// A command ran, and did not succeed.
 #[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub(crate) struct Failed(String);
+#[error("{what} failed ({status}){output}")]
+pub(crate) struct Failed {
+    what: String,
+    status: ExitStatus,
+    pub output: String,
+}
 
 /// From now on, a signal ends the commands that we started and makes [`check_interruption`] fail.
 pub(crate) fn catch_interruptions() -> Result<()> {
@@ -95,7 +99,7 @@ pub(crate) fn check_status(
 ) -> Result<()> {
     check_interruption()?;
     if !status.success() {
-        bail!(Failed(format!("{what} failed ({status}){}", output())));
+        bail!(Failed { what: what.to_owned(), status, output: output() });
     }
     Ok(())
 }

@@ -12,6 +12,7 @@ use runahead_generate::is_in_function;
 use runahead_profile::{Format, Merger, Profile, Samples};
 use runahead_recording::{Counter, Recording};
 
+use crate::process::Failed;
 use crate::project::Built;
 use crate::{Compiler, Options, Task, process, progress};
 
@@ -81,7 +82,13 @@ pub(crate) fn record(options: &Options, built: &Built, folder: &Path) -> Result<
                 break;
             }
         }
-        if recording.ranges.is_empty() { outcome } else { Ok(()) }
+        match outcome {
+            Err(error) if recording.ranges.is_empty() => {
+                let Failed { output, .. } = error.downcast()?;
+                bail!("{task} succeeds by itself, but could not be recorded:{output}")
+            }
+            _ => Ok(()),
+        }
     })?;
     fs::write(&file, recording.to_bytes())?;
     Ok(Recorded { file, modules: own_modules(&recording, task, built)? })

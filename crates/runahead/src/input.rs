@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
 use runahead_files::Contents;
 use runahead_profile::{DiscriminatorPass, Profile, ReadError, ReadOptions, Summary};
@@ -80,6 +80,16 @@ impl Input {
 
     pub fn profile(&self, options: &ReadOptions) -> Result<Profile> {
         self.parse(Kind::Samples, |data| Profile::read(data, options))
+    }
+
+    /// The sample profile, for a command that takes no other kind of file.
+    pub fn only_profile(&self) -> Result<Profile> {
+        let advice = match self.kind {
+            Kind::Samples => return self.profile(&ReadOptions::default()),
+            Kind::Recording => "make a profile of it with `runahead gen`",
+            Kind::Contextual => "name a sample profile",
+        };
+        bail!("{} is {}; {advice}", self.path.display(), self.kind.name())
     }
 
     /// The summary that a compiler would use, given all of this file's `profile`.

@@ -43,9 +43,10 @@ impl Native {
         }
         result?;
 
-        let binary = self.binary.canonicalize().with_context(|| {
+        let binary = self.binary.canonicalize().ok().filter(|path| path.is_file());
+        let binary = binary.with_context(|| {
             format!(
-                "the build made no {}; give --binary the program that it makes",
+                "the build made no file {}; give --binary the program that it makes",
                 self.binary.display()
             )
         })?;

@@ -45,7 +45,7 @@ fn describe(fit: &FunctionFit) -> &'static str {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let profile = Input::open(&args.profile)?.profile(&Default::default())?;
+    let profile = Input::open(&args.profile)?.only_profile()?;
     let (storage, probes) = (Storage::default(), profile.kind.probe_based);
     let in_binary = || args.binary.display().to_string();
     let binary = Binary::open(&storage, &args.binary).with_context(in_binary)?;

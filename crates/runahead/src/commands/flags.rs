@@ -51,7 +51,7 @@ pub fn run(args: Args) -> Result<()> {
     if let Some(path) = &args.profile {
         // The compiler says nothing if the flags do not suit the profile, so the profile decides.
         let input = Input::open(path)?;
-        let profile = input.profile(&Default::default())?;
+        let profile = input.only_profile()?;
         let is_gcc = input.data.starts_with(b"adcg");
         ensure!(
             is_gcc == (compiler.family == Family::Gcc),

@@ -27,6 +27,7 @@ fn a_failing_command_shows_its_output() {
 #[test]
 fn a_build_that_cannot_gain_names_the_cause() {
     let folder = sources();
+    optimize(&folder, &one_line_build(), ".", "./app").fails_with("made no file .");
     fails(&folder, "touch app", "./app", "ran neither clang nor GCC");
     fails(&folder, &one_line_build().replace("-O2", ""), "./app", "without optimization");
     let elsewhere = "i=0; while [ $i -lt 100000 ]; do i=$((i + 1)); done";

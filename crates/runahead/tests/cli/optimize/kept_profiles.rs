@@ -37,6 +37,7 @@ fn the_compiler_is_found_among_the_words_of_cc() {
 fn check_tells_moved_lines_from_lost_functions() {
     let folder = profiled(&[]);
     assert_eq!(check(&folder).args(["--json", "--min=100"]).succeeds().json()["in_place"], 1.0);
+    folder.runahead(["check", "app.rec", "--binary=app"]).fails_with("`runahead gen`");
 
     folder.write("work.c", WORK.replace("  unsigned sum = 1;", "\n\n\n  unsigned sum = 1;"));
     build(&folder, &[], "main.c work.c");
