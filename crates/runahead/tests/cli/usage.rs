@@ -5,6 +5,8 @@ use crate::support::{Folder, Run, runahead};
 #[test]
 fn the_version_names_the_program() {
     assert!(runahead().arg("--version").succeeds().stdout.starts_with("runahead "));
+    let version = runahead().args(["cargo", "--version"]).succeeds().stdout;
+    assert!(version.contains(env!("CARGO_PKG_VERSION")));
 }
 
 #[test]
@@ -19,7 +21,7 @@ fn a_missing_file_is_named() {
 
 #[test]
 fn completions_and_man_pages_know_the_flags() {
-    let folder = crate::support::Folder::new();
+    let folder = Folder::new();
     folder.write("completions", folder.runahead(["completions", "bash"]).succeeds().stdout);
     let complete = "source completions; COMP_WORDS=(runahead record --over); COMP_CWORD=2; \
                     _runahead runahead --over record; echo $COMPREPLY";

@@ -10,7 +10,7 @@ use runahead_optimize::{Cargo, CargoTarget, Project};
 use super::Common;
 
 #[derive(clap::Args)]
-#[command(override_usage = "cargo runahead [OPTIONS] [-- <ARGS>...]")]
+#[command(version, override_usage = "cargo runahead [OPTIONS] [-- <ARGS>...]")]
 pub struct Args {
     /// The program's arguments for typical work, to be recorded
     #[arg(last = true)]
