@@ -89,7 +89,7 @@ pub(crate) fn divert_compilers(build: &mut Command, journal: &Journal) -> Result
     Ok(library)
 }
 
-/// Makes Cargo run rustc through the wrapper. Symbol names and the user's flags stay as they are.
+/// Makes Cargo run rustc through the wrapper. Unlike `RUSTFLAGS`, it keeps the user's flags.
 pub(crate) fn divert_rustc(cargo: &mut Command, journal: &Journal) -> Result<()> {
     cargo.env("RUSTC_WRAPPER", env::current_exe()?).env(BUILD, journal.folder());
     Ok(())
