@@ -66,7 +66,7 @@ fn a_damaged_file_is_named_and_fails_the_merge_unless_it_is_to_be_skipped() {
 fn a_lightly_sampled_run_counts_as_much_as_its_cpu_time() {
     let folder = Folder::new();
     let program = service(&folder, "app", "work");
-    let [light, heavy] = ["--overhead=10", "--overhead=300"].map(|overhead| {
+    let [light, heavy] = ["--overhead=1", "--overhead=300"].map(|overhead| {
         folder.runahead(["record", overhead]).arg(&program).arg("1500").succeeds();
         let recording = open(&folder.join("runahead.rec"));
         let bursts = recording.statistics.get(runahead_recording::Counter::BURSTS).unwrap();
