@@ -172,11 +172,6 @@ mod tests {
     use proptest::prelude::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-            ..ProptestConfig::default()
-        })]
-
         #[test]
         fn sleb_round_trips_with_any_padding(value: i64, shift in 0..64u32, padding in 0..10usize) {
             let mut bytes = Vec::new();

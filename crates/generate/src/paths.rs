@@ -181,11 +181,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-            ..ProptestConfig::default()
-        })]
-
         #[test]
         fn the_shortcuts_change_nothing(
             lists in prop::collection::vec(prop::collection::vec(0..3u8, 0..30), 1..6),

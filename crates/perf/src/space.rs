@@ -42,8 +42,6 @@ mod tests {
     use proptest::prelude::*;
 
     proptest! {
-        #![proptest_config(crate::tests::seeded(256))]
-
         #[test]
         fn the_latest_mapping_of_an_address_wins(
             spans in prop::collection::vec((0..30u64, 0..30u64), 0..10),

@@ -9,12 +9,6 @@ use ruzstd::encoding::{CompressionLevel, compress_to_vec};
 
 use super::*;
 
-pub fn seeded(cases: u32) -> ProptestConfig {
-    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
-    let cases = std::env::var("PROPTEST_CASES").map_or(cases, |cases| cases.parse().unwrap());
-    ProptestConfig { cases, rng_seed, ..ProptestConfig::default() }
-}
-
 /// Each sample as `count: place [stack] from>to…`.
 #[derive(Default)]
 struct Log {
@@ -212,7 +206,7 @@ fn edits() -> impl Strategy<Value = Vec<(Index, u8, u8)>> {
 }
 
 proptest! {
-    #![proptest_config(seeded(3000))]
+    #![proptest_config(ProptestConfig::with_cases(3000))]
 
     #[test]
     fn damage_never_panics(input in 0..3, edits in edits()) {

@@ -112,11 +112,6 @@ mod tests {
     use proptest::prelude::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-            ..ProptestConfig::default()
-        })]
-
         #[test]
         fn the_last_covering_scope_wins(
             spans in proptest::collection::vec((0..30u64, 1..15u64, 1..8u32), 0..12),

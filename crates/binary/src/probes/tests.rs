@@ -42,11 +42,6 @@ fn tree() -> impl Strategy<Value = Tree> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-        ..ProptestConfig::default()
-    })]
-
     #[test]
     fn trees_round_trip(trees in vec(tree(), 0..4)) {
         prop_assert_eq!(decode(&encode(&trees, symbols), symbols), Ok(trees));

@@ -146,11 +146,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-            ..ProptestConfig::default()
-        })]
-
         #[test]
         fn components_are_the_cycles_and_callees_come_first(
             calls in vec(btree_map(0..8usize, 0..5u64, 0..3), 8),

@@ -30,11 +30,6 @@ mod tests {
     use proptest::prelude::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-            ..ProptestConfig::default()
-        })]
-
         #[test]
         fn each_address_gets_the_saturated_sum(
             spans in prop::collection::vec((0..20u64, 0..20u64, prop_oneof![0..3u64, any::<u64>()]), 0..8),
