@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::{env, fs};
 
+use runahead_recording::{Counter, Recording};
 use tempfile::TempDir;
 
 /// The LLVM release whose tools judge our output.
@@ -139,6 +140,27 @@ impl Folder {
         let mut command = runahead();
         command.current_dir(self.path()).args(args);
         command
+    }
+
+    /// Records `./app` into `app.rec`. On a busy machine a run may yield few bursts or none, and
+    /// short ones, so runs are added up until they amount to ten bursts of full length.
+    #[track_caller]
+    pub fn record_app(&self) -> Recording {
+        let (mut sum, mut runs) = (Recording::default(), 0);
+        while sum.statistics.get(Counter::INSTRUCTIONS).unwrap_or(0) < 5_000_000 {
+            let run =
+                self.runahead("record --overhead=300 -o app.rec -- ./app".split(' ')).finishes();
+            runs += 1;
+            assert!(runs < 50, "too little is recorded: {run:?}");
+            if run.status.success() {
+                sum.merge(
+                    &Recording::from_bytes(&fs::read(self.join("app.rec")).unwrap()).unwrap(),
+                    1,
+                );
+            }
+        }
+        self.write("app.rec", sum.to_bytes());
+        sum
     }
 
     /// Writes `source` to `file`, such as `app.c`, and builds the program named by its stem.

@@ -52,7 +52,7 @@ fn missing_debug_info_and_broken_files_are_refused() {
 fn a_build_without_linkage_names_is_warned_of() {
     let app = App(Folder::new());
     app.0.compile(&llvm_tool("clang"), "app.cpp", SOURCE, &["-O2", "-gline-tables-only"]);
-    app.record();
+    app.0.record_app();
     let messages = app.runahead("gen app.rec --binary app").succeeds().stderr;
     assert!(messages.contains("lacks the linkage names"), "{messages}");
 }

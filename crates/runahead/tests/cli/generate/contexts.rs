@@ -16,6 +16,10 @@ fn with_script(flags: &[&str]) -> App {
 }
 
 fn agrees_under_all_flags(app: &App) {
+    let hot = app.middle_total(&format!("--perfscript app.script {RAW}"));
+    let hot = format!("--profile-summary-hot-count={hot}");
+    let trimmed = format!("--trim-cold-profile {hot}");
+    let merged = format!("--csspgo-preinliner=0 {hot} --csprof-max-cold-context-depth=2");
     for flags in [
         "",
         RAW,
@@ -24,18 +28,20 @@ fn agrees_under_all_flags(app: &App) {
         "--gen-cs-nested-profile=0",
         "--use-context-cost-for-preinliner=0",
         "--sample-profile-hot-inline-threshold=1 --sample-profile-inline-growth-limit=2",
-        "--trim-cold-profile --profile-summary-hot-count=1000000",
-        "--csspgo-preinliner=0 --profile-summary-hot-count=1000000 --csprof-max-cold-context-depth=2",
+        &format!("{trimmed} --gen-cs-nested-profile=0"),
+        &format!("{merged} --gen-cs-nested-profile=0"),
         &format!("{RAW} --compress-recursion=1 --infer-missing-frames=0"),
     ] {
         app.agrees_with_peer(&format!("--perfscript app.script {flags}"));
     }
-    // llvm-profgen gives a merged base the attributes of whichever context it meets first.
-    let words = "--perfscript app.script --generate-merged-base-profiles";
-    let [ours, theirs] = [app.text(words), app.peer_text(words)].map(|text| {
-        Vec::from_iter(text.lines().filter(|line| !line.starts_with(" !Attributes"))).join("\n")
-    });
-    assert_same(&ours, &theirs, words);
+    // Where nesting adds contexts to a base, llvm-profgen gives it the attributes of any one.
+    for flags in ["--generate-merged-base-profiles", &trimmed, &merged] {
+        let words = &format!("--perfscript app.script {flags}");
+        let [ours, theirs] = [app.text(words), app.peer_text(words)].map(|text| {
+            Vec::from_iter(text.lines().filter(|line| !line.starts_with(" !Attributes"))).join("\n")
+        });
+        assert_same(&ours, &theirs, words);
+    }
 }
 
 #[test]

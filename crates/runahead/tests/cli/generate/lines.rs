@@ -26,7 +26,7 @@ fn a_recording_gives_the_profile_that_llvm_profgen_makes_of_its_ranges() {
 fn so_does_a_gcc_build() {
     let app = App(Folder::new());
     app.0.gcc("app", SOURCE, &["-O2", "-g"]);
-    app.record();
+    app.0.record_app();
     export_ranges(&app);
     assert_same(&app.text("app.rec --corrections=0"), &app.peer_text(RANGES), "gcc");
 }
@@ -39,7 +39,7 @@ fn flags_and_formats_act_as_llvm_profgens_do() {
         "-fill-zero-for-all-funcs",
         "--update-total-samples=1",
         "--mark-all-context-preinlined",
-        "--trim-cold-profile --profile-summary-cold-count=100000000",
+        &format!("--trim-cold-profile --profile-summary-cold-count={}", app.middle_total(RANGES)),
     ] {
         app.agrees_with_peer(&format!("{RANGES} {flags}"));
     }
@@ -72,18 +72,18 @@ fn clang_applies_the_profile() {
 
 #[test]
 fn recordings_add_up_and_huge_counts_are_scaled_down_in_proportion() {
-    let app = App::recorded(PROFILING_FLAGS);
+    let app = App::built(PROFILING_FLAGS);
+    let one = app.0.record_app();
     let heads = |words: &str| {
         let profile = Profile::from_bytes(app.text(words).as_bytes()).unwrap();
         let largest = profile.functions().map(|(_, samples)| samples.max_count()).max().unwrap();
         (["leaf", "outer"].map(|name| profile.find(name).unwrap().head), largest)
     };
-    let ([leaf, outer], _) = heads("app.rec");
+    let ([leaf, outer], largest) = heads("app.rec");
     assert_eq!(heads("app.rec app.rec").0, [2 * leaf, 2 * outer]);
 
     let mut fleet = runahead_recording::Recording::default();
-    let one = std::fs::read(app.0.join("app.rec")).unwrap();
-    fleet.merge(&runahead_recording::Recording::from_bytes(&one).unwrap(), 1 << 36);
+    fleet.merge(&one, (1 << 48) / largest);
     app.0.write("fleet.rec", fleet.to_bytes());
     let ([many_leaf, many_outer], largest) = heads("fleet.rec");
     assert!((1 << 30..1 << 32).contains(&largest), "{largest}");

@@ -8,6 +8,8 @@ mod probes;
 
 use std::process::Command;
 
+use runahead_profile::Profile;
+
 use crate::support::{Finished, Folder, Run, llvm_tool};
 
 const SOURCE: &str = include_str!("app.c");
@@ -29,12 +31,8 @@ impl App {
     /// With its recording, `app.rec`.
     fn recorded(flags: &[&str]) -> Self {
         let app = Self::built(flags);
-        app.record();
+        app.0.record_app();
         app
-    }
-
-    fn record(&self) {
-        self.runahead("record --overhead=300 -o app.rec -- ./app").succeeds();
     }
 
     fn runahead(&self, words: &str) -> Command {
@@ -64,6 +62,16 @@ impl App {
         let text = self.text(words);
         assert_same(&text, &self.peer_text(words), words);
         text
+    }
+
+    /// A threshold that parts the hotter records of a profile from the colder. Counts follow the
+    /// speed of the machine, so no fixed number would.
+    #[track_caller]
+    fn middle_total(&self, words: &str) -> u64 {
+        let profile = Profile::from_bytes(self.text(words).as_bytes()).unwrap();
+        let mut totals = Vec::from_iter(profile.functions().map(|(_, samples)| samples.total));
+        totals.sort_unstable();
+        totals[totals.len() / 2]
     }
 
     /// What clang says as it compiles the program with `app.prof`.

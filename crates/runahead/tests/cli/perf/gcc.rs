@@ -14,7 +14,7 @@ fn dump(project: &Project, gcc: &str) -> String {
         .parse()
         .unwrap();
     let format = if major >= 16 { "afdo3" } else { "afdo2" };
-    project.run("runahead record --overhead 300 -o app.rec -- ./app");
+    project.0.record_app();
     let warnings =
         project.run(&format!("runahead gen app.rec --binary app --format {format}")).stderr;
     assert!(!warnings.contains("is read by GCC"), "{warnings}");

@@ -1,5 +1,7 @@
 //! perf.data and perf script, judged by perf and llvm-profgen.
 
+use runahead_binary::{Binary, LinkedAddress, Storage};
+
 use super::{BIAS, Project, functions, walk};
 use crate::support::Run;
 
@@ -137,13 +139,19 @@ fn the_files_that_hold_the_samples_are_listed_if_the_binary_has_none() {
 #[test]
 fn an_exported_script_gives_the_recordings_own_profile() {
     let project = Project::built(CLANG);
-    project.run("runahead record --overhead 300 -o app.rec -- ./app");
+    project.0.record_app();
     project.run("runahead export app.rec --format perf-script -o app.txt");
-    let ranges = |text: String| {
-        Vec::from_iter(text.lines().filter(|line| !line.contains("->")).map(String::from))
+    let storage = Storage::default();
+    let binary = Binary::open(&storage, &project.0.join("app")).unwrap();
+    // llvm-profgen does not count the linker's stubs, which a burst may pass on the way out.
+    let is_code = |line: &&str| {
+        let first = line.split_once('-').filter(|(_, rest)| !rest.starts_with('>'));
+        let first = first.map(|(first, _)| LinkedAddress(u64::from_str_radix(first, 16).unwrap()));
+        first.is_some_and(|first| binary.code().at(first).is_some())
     };
-    let flags = "--binary app --skip-symbolization --ignore-stack-samples";
+    let ranges = |text: String| Vec::from_iter(text.lines().filter(is_code).map(String::from));
+    let flags = "--binary app --skip-symbolization --ignore-stack-samples --use-offset=0";
     let ours = ranges(project.text(&format!("{flags} app.rec")));
-    let theirs = ranges(project.peer_text(&format!("{flags} --perfscript app.txt")));
-    assert_eq!(ours[..ours.len() - 1], theirs[..theirs.len() - 1]);
+    assert!(ours.len() > 5, "{ours:?}");
+    assert_eq!(ours, ranges(project.peer_text(&format!("{flags} --perfscript app.txt"))));
 }

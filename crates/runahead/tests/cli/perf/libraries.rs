@@ -15,8 +15,8 @@ fn with_library() -> Project {
 #[test]
 fn one_recording_gives_one_profile_or_one_for_each_file() {
     let project = with_library();
-    project
-        .run("runahead record --overhead 300 -o app.rec -- ./app; runahead gen app.rec -o each/");
+    project.0.record_app();
+    project.run("runahead gen app.rec -o each/");
     let whole = project.text("app.rec");
     assert!(["main", "work"].iter().all(|name| functions(&whole).contains(name)), "{whole}");
     let named = project.text("app.rec --binary app --binary libwork.so");
