@@ -169,8 +169,8 @@ pub enum Warning {
     Undescribed(f64),
     /// The compiler looks functions up by their linkage names.
     #[error(
-        "the debug info lacks the linkage names of {0} sampled functions, so the compiler will \
-         not find their profiles; build with the flags that `runahead flags` prints"
+        "the debug info lacks the linkage names of sampled functions ({0} in all), so the compiler \
+         will not find their profiles; build with the flags that `runahead flags` prints"
     )]
     PlainNames(usize),
     /// The compiler adds discriminators when it reads a profile, whatever the first build did.
@@ -180,11 +180,11 @@ pub enum Warning {
     )]
     NoDiscriminators,
     /// A late compiler pass made a function.
-    #[error("{0} functions or inlined copies have probes but no descriptor, and were left out")]
+    #[error("functions or inlined copies with probes but no descriptor were left out ({0} in all)")]
     NoDescriptor(usize),
     /// Split debug info is gone or stale.
     #[error(
-        "the split debug info of {count} sampled units is missing or of another build, such as {}; \
+        "the split debug info in {} is missing or of another build ({count} in all); \
          name a package with --dwp, or their folder with --debug-file-directory",
         Printable(example)
     )]
@@ -213,9 +213,8 @@ pub enum Warning {
     },
     /// The linker has merged functions that have the same code.
     #[error(
-        "{count} targets of indirect calls are the code of several functions, so a call may be \
-         credited to the wrong one, such as {} for {}; if the linker folded them, profile a build \
-         without --icf",
+        "{} has the code of {} too, so an indirect call may be credited to the wrong one ({count} \
+         in all); if the linker folded them, profile a build without --icf",
         Printable(kept),
         Printable(lost)
     )]
@@ -229,8 +228,8 @@ pub enum Warning {
     },
     /// A profile has one record for a name.
     #[error(
-        "{count} names, such as {}, each stand for several sampled functions, whose counts are \
-         added up; rename them or, with clang, use -funique-internal-linkage-names",
+        "several sampled functions are named {}, and their counts are added up ({count} in \
+         all); rename them or, with clang, use -funique-internal-linkage-names",
         Printable(example)
     )]
     Namesakes {

@@ -23,6 +23,9 @@ pub enum Error {
          `perf inject --itrace=i1000il64 --strip`"
     )]
     Undecoded,
+    /// It is some other binary file.
+    #[error("it is neither perf.data nor the text of `perf script`")]
+    NotPerf,
     /// No line is a sample.
     #[error(
         "line {line} is not perf script's output: `{}`; give a recording, perf.data, or the text \
@@ -57,7 +60,7 @@ pub enum Warning {
     #[error("its table of build ids is damaged, so files are matched by name")]
     BuildIds,
     /// Some lines were not understood.
-    #[error("{count} lines are not perf script's and were skipped, first line {first}")]
+    #[error("line {first} is not perf script's output, and was skipped ({count} in all)")]
     Lines {
         /// How many.
         count: u64,

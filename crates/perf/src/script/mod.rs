@@ -62,6 +62,7 @@ pub(crate) fn read(source: impl Read, machine: &mut Machine) -> Result<Vec<Warni
     }
     samples.end();
     match first_skipped {
+        Some((_, text)) if !machine.has_samples() && text.contains('\0') => Err(Error::NotPerf),
         Some((line, text)) if !machine.has_samples() => Err(Error::NotScript { line, text }),
         Some((first, _)) => Ok(vec![Warning::Lines { count: skipped, first }]),
         None => Ok(Vec::new()),

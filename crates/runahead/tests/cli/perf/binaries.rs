@@ -94,10 +94,7 @@ fn split_units_are_found_in_packages_and_moved_folders() {
         let expected = project.text("app.data");
         project.run("llvm-dwp-@ -e app -o package; mkdir moved; mv *work.dwo moved");
         let partial = project.run("runahead gen app.data").stderr;
-        assert!(
-            partial.contains("of 1 sampled units") && partial.contains("work.dwo"),
-            "{partial}"
-        );
+        assert!(partial.contains("(1 in all)") && partial.contains("work.dwo"), "{partial}");
         project.run("mv *.dwo moved");
         project.shell("runahead gen app.data --binary app").fails_with("--dwp");
         assert_eq!(project.text("app.data --debug-file-directory moved"), expected);
@@ -149,12 +146,7 @@ fn folded_functions_get_one_name_and_a_warning() {
         ));
         project.simulate("app");
         let made = project.run("runahead gen app.data --format text -o -");
-        assert_eq!(
-            made.stderr.matches("1 targets of indirect calls").count(),
-            1,
-            "{}",
-            made.stderr
-        );
+        assert_eq!(made.stderr.matches("the wrong one (1 in all)").count(), 1, "{}", made.stderr);
         assert!(made.stdout.contains("often") != made.stdout.contains("seldom"), "{}", made.stdout);
         assert_eq!(made.stdout, project.text("app.data"));
     }
@@ -167,5 +159,8 @@ fn different_functions_of_one_name_are_reported() {
     project.run(&format!("{CLANG} -O2 main.c work.c -o app"));
     project.simulate("app");
     let warnings = project.run("runahead gen app.data").stderr;
-    assert!(warnings.contains("1 names, such as often"), "{warnings}");
+    assert!(
+        warnings.contains("named often, and their counts are added up (1 in all)"),
+        "{warnings}"
+    );
 }
