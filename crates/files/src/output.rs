@@ -1,9 +1,8 @@
 //! Output files that are replaced whole or not at all.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
@@ -21,11 +20,17 @@ pub struct Output {
 }
 
 impl Output {
+    /// Whether `path` stands for standard output. If that is a file, such as a log, it must not
+    /// be replaced.
+    pub fn is_standard(path: &Path) -> bool {
+        ["-", "/dev/stdout"].iter().any(|name| path == Path::new(name))
+    }
+
     /// Opens a temporary file beside `path`.
     pub fn create(path: &Path) -> io::Result<Self> {
         let buffered =
             |file, rename| Self { writer: BufWriter::with_capacity(1 << 18, file), rename };
-        if path == Path::new("-") {
+        if Self::is_standard(path) {
             return Ok(buffered(io::stdout().as_fd().try_clone_to_owned()?.into(), None));
         }
         let existing = fs::metadata(path).ok();
@@ -35,14 +40,13 @@ impl Output {
         // Replace what a symbolic link points to, not the link.
         let destination = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
         let folder = destination.parent().unwrap_or(Path::new("/"));
-        // The temporary name would only confuse the message.
+        // `tempfile_in` would put the temporary name in an error, which only confuses.
         let (file, temporary) = tempfile::Builder::new()
             .prefix(TEMPORARY)
-            .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(folder)
+            .make_in(folder, |path| File::create_new(path))
             .map_err(|error| match error.kind() {
                 kind @ io::ErrorKind::NotFound => io::Error::new(kind, "its folder does not exist"),
-                kind => kind.into(),
+                _ => error,
             })?
             .into_parts();
         if let Some(metadata) = existing {
@@ -106,6 +110,9 @@ pub fn write_atomically(
 
 #[cfg(test)]
 mod tests {
+    use std::fs::Permissions;
+    use std::os::unix::fs::PermissionsExt;
+
     use super::*;
 
     #[test]

@@ -1,13 +1,14 @@
 //! Reading and writing the files that commands name, with the path in every error.
 
 use std::fmt::Display;
-use std::io::IsTerminal;
+use std::fs;
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use anyhow::{Context, Result, bail, ensure};
 use rayon::prelude::*;
 use runahead_files::{Output, Printable, Stream, write_atomically};
+use runahead_profile::{Format, Profile};
 use runahead_recording::{Recording, Sum};
 
 use crate::input::Input;
@@ -39,10 +40,14 @@ pub fn warn(path: &Path, warnings: impl IntoIterator<Item: Display>) {
     }
 }
 
+pub fn read_text(path: &Path) -> Result<String> {
+    io::read_to_string(open(path)?.into_reader())
+        .with_context(|| format!("cannot read {}", path.display()))
+}
+
 /// The lines of a list that people edit, numbered from 1: trimmed, without blanks and comments.
 pub fn read_list(path: &Path) -> Result<Vec<(usize, String)>> {
-    let text =
-        fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let text = read_text(path)?;
     let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim));
     let entries = lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
     Ok(entries.map(|(number, line)| (number, line.to_owned())).collect())
@@ -131,8 +136,26 @@ pub fn write(path: &Path, contents: impl FnOnce(&mut Output) -> io::Result<()>) 
 /// Fails if `output` is a terminal, which binary data would garble.
 pub fn refuse_terminal(output: &Path) -> Result<()> {
     ensure!(
-        output.as_os_str() != "-" || !io::stdout().is_terminal(),
+        !Output::is_standard(output) || !io::stdout().is_terminal(),
         "the result is binary; name a file with -o"
     );
     Ok(())
+}
+
+/// Says what only the extensible binary could have held.
+pub fn warn_of_losses(profile: &Profile, format: Format) {
+    if format == Format::ExtBinary {
+        return;
+    }
+    let has_vtables = || profile.any(|samples| !samples.vtables().is_empty());
+    for (lost, what) in [
+        (!profile.symbols.is_empty(), "the symbol list"),
+        (profile.kind.partial, "the mark of a partial profile"),
+        (profile.kind.flow_sensitive, "the mark of flow-sensitive discriminators"),
+        (format != Format::Text && has_vtables(), "vtable counts"),
+    ] {
+        if lost {
+            eprintln!("runahead: warning: this format has no place for {what}; extbinary has one");
+        }
+    }
 }

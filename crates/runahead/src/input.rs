@@ -62,7 +62,13 @@ impl Input {
     {
         let path = self.path.display();
         ensure!(self.kind == kind || !self.data.is_empty(), "{path} is empty; copy it again");
-        ensure!(self.kind == kind, "{path} is not {}; give files of one kind", kind.name());
+        let wanted = kind.name();
+        match self.kind {
+            found if found == kind => {}
+            // That may be anything.
+            Kind::Samples => bail!("{path} is not {wanted}; give files of one kind"),
+            found => bail!("{path} is not {wanted}, but {}", found.name()),
+        }
         read(&self.data).with_context(|| path.to_string())
     }
 

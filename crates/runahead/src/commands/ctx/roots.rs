@@ -27,6 +27,10 @@ pub fn run(args: &Args) -> Result<()> {
     let recording = files::read_recordings(&args.recordings)?;
     let shares = recording.module_shares();
     ensure!(!shares.is_empty(), runahead_generate::Error::EmptyRecording);
+    ensure!(
+        !recording.branches.is_empty(),
+        "plain samples do not show how often a function is called; use `runahead record`"
+    );
     let storage = Storage::default();
     let binaries = Binaries::find(&storage, &recording.modules, &args.binary)?;
     let is_chosen = |&(id, module): &_| match binaries.get(id) {

@@ -1,6 +1,5 @@
 //! Where `gen` takes its counts from.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -9,11 +8,12 @@ use runahead_generate::{
     Correlation, Counts, Discover, Elsewhere, Error, Origin, PerfCounts, Program,
 };
 use runahead_perf::{Mapped, Sample, Sink};
-use runahead_profile::{Profile, ReadOptions};
-use runahead_recording::ModuleId;
+use runahead_profile::Profile;
+use runahead_recording::{Counter, ModuleId};
 
 use super::Format;
 use super::binaries::{self, Opened, shown};
+use super::output::Remarks;
 use crate::files;
 
 #[derive(clap::Args)]
@@ -106,7 +106,12 @@ impl Args {
         }
     }
 
-    pub fn read(&self, binaries: &binaries::Args, format: Format) -> Result<Read> {
+    pub fn read(
+        &self,
+        binaries: &binaries::Args,
+        format: Format,
+        remarks: Remarks,
+    ) -> Result<Read> {
         ensure!(
             format.is_llvm() || self.contexts != Some(true),
             "only LLVM's formats hold contexts; leave out --contexts"
@@ -119,7 +124,7 @@ impl Args {
         let is_perf =
             |stream: &Stream| self.recordings.is_empty() || runahead_perf::is_perf(stream.head());
         let mut read = match first {
-            Some(stream) if is_perf(&stream) => reader.perf(stream)?,
+            Some(stream) if is_perf(&stream) => reader.perf(stream, remarks)?,
             _ if !self.pid.is_empty() || self.show_mmap_events => {
                 bail!("--pid and --show-mmap-events are for perf's files; leave them out")
             }
@@ -134,7 +139,7 @@ impl Args {
                 (Some(true), Ok(Input::Counts(counts))) => {
                     ensure!(
                         counts.has_contexts(),
-                        "the input has no call stacks; leave out --contexts"
+                        "the input has no branches with call stacks; leave out --contexts"
                     )
                 }
                 _ => {}
@@ -156,6 +161,13 @@ impl Reader<'_> {
     fn recordings(mut self, first: Stream) -> Result<Read> {
         let paths = &self.args.recordings;
         let recording = files::add_recordings(files::recording_in(first, &paths[0])?, &paths[1..])?;
+        let has = |counter| recording.statistics.get(counter).is_some_and(|total| total > 0);
+        if has(Counter::BURSTS) && has(Counter::PERF_SAMPLES) {
+            eprintln!(
+                "runahead: warning: beside runahead's traces, perf's samples count for little or \
+                 nothing; make a profile of each, and merge those by weight"
+            );
+        }
         if self.named.is_empty() {
             let shares = recording.module_shares();
             ensure!(!shares.is_empty(), Error::EmptyRecording);
@@ -181,7 +193,7 @@ impl Reader<'_> {
         Ok(Read { binaries, elsewhere: Some(Elsewhere::of(&recording)), is_recordings: true })
     }
 
-    fn perf(self, first: Stream) -> Result<Read> {
+    fn perf(self, first: Stream, remarks: Remarks) -> Result<Read> {
         let (binaries, for_gcc) = (self.binaries.clone(), self.format.is_gcc());
         let correlation = self.args.correlation(self.format);
         let program = move |binary: Opened| {
@@ -204,7 +216,7 @@ impl Reader<'_> {
                 path.display()
             );
             let sink: &mut dyn Sink = if self.args.show_mmap_events {
-                &mut ShowMappings(&mut counts)
+                &mut ShowMappings(&mut counts, remarks)
             } else {
                 &mut counts
             };
@@ -231,10 +243,9 @@ impl Reader<'_> {
                 self.format.is_llvm(),
                 "a profile has no addresses; convert it with `runahead merge`"
             );
-            Input::Profile(crate::input::Input::open(path)?.profile(&ReadOptions::default())?)
+            Input::Profile(crate::input::Input::open(path)?.only_profile()?)
         } else {
-            let text = fs::read_to_string(path)
-                .with_context(|| format!("cannot read {}", path.display()))?;
+            let text = files::read_text(path)?;
             let counts = Counts::from_unsymbolized(&text, binary, self.args.origin());
             Input::Counts(counts.with_context(|| path.display().to_string())?)
         };
@@ -243,7 +254,7 @@ impl Reader<'_> {
 }
 
 /// Prints llvm-profgen's line for each mapping.
-struct ShowMappings<'a>(&'a mut dyn Sink);
+struct ShowMappings<'a>(&'a mut dyn Sink, Remarks);
 
 impl Sink for ShowMappings<'_> {
     fn module(&mut self, id: ModuleId, mapped: Mapped) {
@@ -255,6 +266,6 @@ impl Sink for ShowMappings<'_> {
     }
 
     fn mapping(&mut self, path: &Path, address: u64) {
-        println!("Mmap: Binary {} loaded at {address:#x}", shown(path));
+        self.1.print(format_args!("Mmap: Binary {} loaded at {address:#x}", shown(path)));
     }
 }

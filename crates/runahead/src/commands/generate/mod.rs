@@ -16,7 +16,7 @@ use runahead_profile::WriteOptions;
 use crate::files;
 use binaries::{Opened, shown};
 use input::Input;
-use output::Product;
+use output::{Product, Remarks};
 
 #[derive(clap::Args)]
 #[command(mut_args = switch, args = refused::flags(), args_override_self = true)]
@@ -24,7 +24,7 @@ pub struct Args {
     #[command(flatten)]
     binaries: binaries::Args,
     /// Where to write; `-` is standard output, and a folder gets a file for each binary
-    /// [default: the binary's name + `.prof`, `.afdo` or `.fdata`]
+    /// [default: the binary's name + `.prof`, `.afdo`, `.fdata` or `.counts`]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// The format of the profile
@@ -69,14 +69,6 @@ impl Format {
     fn is_llvm(self) -> bool {
         !self.is_gcc() && self != Self::Bolt
     }
-
-    fn extension(self) -> &'static str {
-        match self {
-            Self::Bolt => "fdata",
-            _ if self.is_gcc() => "afdo",
-            _ => "prof",
-        }
-    }
 }
 
 /// Lets a `BOOL` flag be given bare, or with `=0`, `=1`, `=false` or `=true`.
@@ -98,7 +90,7 @@ pub fn run(mut args: Args) -> Result<()> {
     if let Some(output) = &args.output {
         files::refuse_to_replace(output, inputs.iter().copied())?;
     }
-    let read = args.input.read(&args.binaries, args.format)?;
+    let read = args.input.read(&args.binaries, args.format, args.remarks())?;
     // Only LLVM's formats have llvm-profgen to agree with.
     let options = args.tuning.options(read.is_recordings || args.format.is_gcc());
     let is_several = read.binaries.len() > 1;
@@ -142,7 +134,7 @@ pub fn run(mut args: Args) -> Result<()> {
         args.tell(binary, &one, &options);
         products.push((binary, one.product));
     }
-    output::write(products, args.output.as_deref(), args.format.extension(), inputs)
+    output::write(products, args.output.as_deref(), args.extension(), inputs)
 }
 
 struct Made {
@@ -159,6 +151,20 @@ impl Made {
 }
 
 impl Args {
+    /// What ends the name of an output that was given none.
+    fn extension(&self) -> &'static str {
+        match self.format {
+            _ if self.skip_symbolization => "counts",
+            Format::Bolt => "fdata",
+            Format::Afdo2 | Format::Afdo3 => "afdo",
+            Format::Extbinary | Format::Text | Format::Binary => "prof",
+        }
+    }
+
+    fn remarks(&self) -> Remarks {
+        Remarks::beside(self.output.as_deref())
+    }
+
     fn make(&self, binary: Opened, input: Input, options: &Options) -> Result<Made, Error> {
         let program = || Program::new(binary, self.input.correlation(self.format));
         let for_gcc = |version, counts: Counts| {
@@ -197,11 +203,9 @@ impl Args {
         files::warn(binary.path(), &made.warnings);
         if let Some(density) = made.density.filter(|_| self.show_density) {
             let percent = f64::from(options.density.share) / 1e4;
-            let line = format!(
+            self.remarks().print(format_args!(
                 "Functions with density >= {density:.1} account for {percent:.2}% total sample counts."
-            );
-            let is_taken = self.output.as_ref().is_some_and(|output| output.as_os_str() == "-");
-            if is_taken { eprintln!("{line}") } else { println!("{line}") }
+            ));
         }
     }
 }

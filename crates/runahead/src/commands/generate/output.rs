@@ -1,15 +1,36 @@
 //! Where `gen` writes: one file for all binaries, or a folder with a file for each.
 
 use std::collections::BTreeMap;
-use std::io::Write;
+use std::fmt::Display;
+use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use runahead_profile::{Merger, Profile, WriteOptions};
+use runahead_files::Output;
+use runahead_profile::{Format, Merger, Profile, WriteOptions};
 
 use super::binaries::{Opened, shown};
 use crate::files;
+
+/// Prints llvm-profgen's extra lines: on standard output as it does, unless the profile goes there.
+#[derive(Clone, Copy)]
+pub struct Remarks {
+    stdout_is_taken: bool,
+}
+
+impl Remarks {
+    pub fn beside(output: Option<&Path>) -> Self {
+        Self { stdout_is_taken: output.is_some_and(Output::is_standard) }
+    }
+
+    pub fn print(self, line: impl Display) {
+        let out: &mut dyn Write =
+            if self.stdout_is_taken { &mut io::stderr() } else { &mut io::stdout() };
+        // The profile is still wanted after a reader such as `head` has left.
+        let _ = writeln!(out, "{line}");
+    }
+}
 
 /// What was made of one binary.
 pub enum Product {
@@ -20,6 +41,12 @@ pub enum Product {
 
 impl Product {
     fn write(&self, path: &Path) -> Result<()> {
+        if let Self::Profile(profile, options) = self {
+            files::warn_of_losses(profile, options.format);
+            if options.format != Format::Text {
+                files::refuse_terminal(path)?;
+            }
+        }
         files::write(path, |out| match self {
             Self::Profile(profile, options) => Ok(profile.write(out, *options)?),
             Self::Bytes(bytes) => out.write_all(bytes),

@@ -3,13 +3,22 @@
 use std::io::Write;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::files;
 use crate::input::Input;
 
 pub fn run(base: &Input, test: &Input, output: &Path) -> Result<()> {
-    let overlap = base.recording()?.overlap(&test.recording()?);
+    let traced = |input: &Input| {
+        let recording = input.recording()?;
+        ensure!(
+            !recording.ranges.is_empty(),
+            "{} has no branch records; compare the profiles that `runahead gen` makes",
+            input.path.display()
+        );
+        Ok(recording)
+    };
+    let overlap = traced(base)?.overlap(&traced(test)?);
     let (base, test) = (base.path.display(), test.path.display());
     let overlap = overlap.with_context(|| {
         format!("{base} and {test} have no code in common; record the same build twice")

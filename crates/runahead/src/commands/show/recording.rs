@@ -58,14 +58,20 @@ pub fn print_text(recording: &Recording, out: &mut Output) -> io::Result<()> {
         let plain = if recording.branches.is_empty() { ", without branch records" } else { "" };
         writeln!(out, "Perf samples    {samples}{plain}")?;
     }
-    writeln!(out, "Bursts          {}", total(Counter::BURSTS))?;
-    writeln!(out, "Instructions    {}", total(Counter::INSTRUCTIONS))?;
     writeln!(out, "Taken branches  {}", total(Counter::TAKEN_BRANCHES))?;
-    writeln!(out, "Wall time       {:.3} s", seconds(Counter::WALL_NANOSECONDS))?;
-    writeln!(out, "Time stopped    {:.3} s", seconds(Counter::STOPPED_NANOSECONDS))?;
-    writeln!(out, "Pauses          median {p50} µs, 99th percentile {p99} µs, longest {max} µs")?;
-    let (complete, stacks) = (total(Counter::COMPLETE_STACKS), total(Counter::STACKS));
-    writeln!(out, "Whole stacks    {complete} of {stacks}")?;
+    // perf's files say nothing of these.
+    if total(Counter::BURSTS) > 0 || total(Counter::PERF_SAMPLES) == 0 {
+        writeln!(out, "Bursts          {}", total(Counter::BURSTS))?;
+        writeln!(out, "Instructions    {}", total(Counter::INSTRUCTIONS))?;
+        writeln!(out, "Wall time       {:.3} s", seconds(Counter::WALL_NANOSECONDS))?;
+        writeln!(out, "Time stopped    {:.3} s", seconds(Counter::STOPPED_NANOSECONDS))?;
+        writeln!(
+            out,
+            "Pauses          median {p50} µs, 99th percentile {p99} µs, longest {max} µs"
+        )?;
+        let (complete, stacks) = (total(Counter::COMPLETE_STACKS), total(Counter::STACKS));
+        writeln!(out, "Whole stacks    {complete} of {stacks}")?;
+    }
     if let Some(verified) = statistics.get(Counter::VERIFIED_INSTRUCTIONS) {
         let divergences = total(Counter::DIVERGENCES);
         writeln!(out, "Verified        {verified} instructions, {divergences} divergences")?;

@@ -64,6 +64,8 @@ fn unsymbolized_text_is_read_as_saved_and_refused_where_it_is_wrong() {
     app.0.write("saved", format!("\u{feff}{}\r\n", ranges.replace('\n', " \r\n")));
     assert_eq!(app.text("--up saved --use-offset=0"), app.text("app.rec --corrections=0"));
     app.refuses("--up saved --binary app", "--use-offset");
+    app.runahead("gen app.rec --binary app --skip-symbolization").succeeds();
+    assert_eq!(app.text("--up app.counts"), app.text("app.rec --corrections=0"));
 
     app.0.write("typo", ranges.replacen(':', ";", 1));
     app.refuses("--up typo --binary app", "typo: line 2: expected a range");

@@ -155,3 +155,23 @@ fn an_exported_script_gives_the_recordings_own_profile() {
     assert!(ours.len() > 5, "{ours:?}");
     assert_eq!(ours, ranges(project.peer_text(&format!("{flags} --perfscript app.txt"))));
 }
+
+#[test]
+fn remarks_neither_spoil_the_profile_nor_fail_the_command() {
+    let project = Project::built(CLANG);
+    let flags = "app.data --show-mmap-events --show-density";
+    assert_eq!(project.text(flags), project.text("app.data"));
+    assert!(project.run(&format!("runahead gen {flags}")).stdout.contains("Mmap: Binary"));
+    project.run(&format!("runahead gen {flags} > /dev/full"));
+}
+
+#[test]
+fn what_plain_samples_cannot_tell_is_refused() {
+    let project = Project::built(CLANG);
+    project.run(&format!("{SCRIPT} -i app.data -F pid,ip > plain.txt"));
+    project.shell("runahead overlap app.data plain.txt").fails_with("plain.txt has no branch");
+    project.shell("runahead ctx roots plain.txt").fails_with("plain samples");
+    project.0.record_app();
+    let mixed = project.run("runahead gen app.rec plain.txt --binary app").stderr;
+    assert!(mixed.contains("perf's samples count for little"), "{mixed}");
+}

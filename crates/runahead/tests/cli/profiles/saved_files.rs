@@ -77,3 +77,14 @@ fn a_refused_merge_keeps_the_old_output() {
         folder.runahead(["merge", "-text", "-failure-mode=all", "absent", "bad", "good"]);
     assert_eq!(skipping.succeeds().stdout, folder.read("good"));
 }
+
+#[test]
+fn standard_input_may_list_the_inputs_and_a_log_on_standard_output_is_kept() {
+    let folder = Folder::new();
+    folder.write("good", "f:1:1\n 1: 1\n");
+    let list = fs::File::open(folder.write("list", "2,good\n")).unwrap();
+    let log = fs::File::options().append(true).open(folder.write("log", "old\n")).unwrap();
+    let words = ["merge", "--text", "-f", "-", "-o", "/dev/stdout"];
+    folder.runahead(words).stdin(list).stdout(log).succeeds();
+    assert_eq!(folder.read("log"), "old\nf:2:2\n 1: 2\n");
+}

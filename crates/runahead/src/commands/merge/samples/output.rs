@@ -8,7 +8,6 @@ use clap::builder::BoolishValueParser;
 use runahead_profile::{Format, Profile, WriteOptions};
 
 use crate::files;
-use crate::files::refuse_terminal;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum FormatName {
@@ -94,13 +93,13 @@ impl Flags {
                 eprintln!("runahead: warning: {flag} has no effect without --extbinary");
             }
         }
-        if format == Format::Text { Ok(()) } else { refuse_terminal(output) }
+        if format == Format::Text { Ok(()) } else { files::refuse_terminal(output) }
     }
 
     pub fn write(&self, profile: &mut Profile, output: &Path) -> Result<()> {
         profile.kind.partial |= self.gen_partial_profile;
         let format = self.format.format();
-        warn_of_losses(profile, format);
+        files::warn_of_losses(profile, format);
         let has_vtables =
             || format == Format::ExtBinary && profile.any(|samples| !samples.vtables().is_empty());
         let options = WriteOptions {
@@ -114,23 +113,5 @@ impl Flags {
             None | Some(0) => Ok(profile.write(out, options)?),
             Some(limit) => out.write_all(&profile.shrink_to(limit, options)?),
         })
-    }
-}
-
-/// Says what only the extensible binary could have held.
-fn warn_of_losses(profile: &Profile, format: Format) {
-    if format == Format::ExtBinary {
-        return;
-    }
-    let has_vtables = || profile.any(|samples| !samples.vtables().is_empty());
-    for (lost, what) in [
-        (!profile.symbols.is_empty(), "the symbol list"),
-        (profile.kind.partial, "the mark of a partial profile"),
-        (profile.kind.flow_sensitive, "the mark of flow-sensitive discriminators"),
-        (format != Format::Text && has_vtables(), "vtable counts"),
-    ] {
-        if lost {
-            eprintln!("runahead: warning: this format has no place for {what}; --extbinary has");
-        }
     }
 }
