@@ -7,6 +7,7 @@ use runahead_files::put_uleb;
 
 use super::{BUILD_ID, CONTENT_HASH, MAGIC, UNKNOWN, VERSION};
 use crate::merge::Renumber;
+use crate::rows::Row;
 use crate::{ContextId, Counts, Identity, Location, ModuleId, Recording};
 
 impl Recording {
@@ -16,15 +17,21 @@ impl Recording {
         writer.out.extend(VERSION.to_le_bytes());
         writer.modules(self);
         writer.contexts(self);
-        writer.counts(&self.ranges, |writer, range| {
+        // A recorded command's caller waits for this, and sorting is most of it.
+        let (ranges, branches) = std::thread::scope(|scope| {
+            let ranges = scope.spawn(|| writer.sorted(&self.ranges));
+            let branches = writer.sorted(&self.branches);
+            (ranges.join().expect("sorting does not panic"), branches)
+        });
+        writer.counts(ranges, |writer, range| {
             writer.location(Location { module: range.module, offset: range.first });
             writer.number(range.last.0.wrapping_sub(range.first.0));
         });
-        writer.counts(&self.branches, |writer, branch| {
+        writer.counts(branches, |writer, branch| {
             writer.location(branch.from);
             writer.location(branch.to);
         });
-        writer.counts(&self.time, Writer::location);
+        writer.counts(writer.sorted(&self.time), Writer::location);
         writer.statistics(self);
         let checksum = crc32fast::hash(&writer.out);
         writer.out.extend(checksum.to_le_bytes());
@@ -94,13 +101,19 @@ impl Writer {
         }
     }
 
-    fn counts<T: Renumber + Ord + Hash>(&mut self, counts: &Counts<T>, put: impl Fn(&mut Self, T)) {
+    fn sorted<T: Renumber + Ord + Hash>(&self, counts: &Counts<T>) -> Vec<Row<T>> {
         let mut rows: Vec<_> = (counts.iter())
             .map(|(id, item, count)| {
                 (self.contexts[id.0 as usize], item.renumber(&self.modules), count)
             })
             .collect();
-        rows.sort_unstable();
+        // In two steps, most comparisons are of one number.
+        rows.sort_unstable_by_key(|row| row.0);
+        rows.chunk_by_mut(|a, b| a.0 == b.0).for_each(<[_]>::sort_unstable);
+        rows
+    }
+
+    fn counts<T>(&mut self, rows: Vec<Row<T>>, put: impl Fn(&mut Self, T)) {
         self.number(rows.len() as u64);
         let mut previous = 0;
         for (ContextId(context), item, count) in rows {
