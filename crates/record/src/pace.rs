@@ -1,4 +1,4 @@
-//! Sets the gaps between samples so that they cost the overhead that was asked for.
+//! Sets the length of bursts, and the gaps between them so that they cost the overhead asked for.
 
 use std::time::Duration;
 
@@ -8,6 +8,12 @@ const HORIZON: f64 = 32.0;
 const FIRST_COST: f64 = 1e-3;
 /// However costly samples turn out, some are still taken.
 const LONGEST_GAP: f64 = 1.0;
+/// Starting a burst costs as much as some 60,000 steps, so shorter ones are hardly more frequent.
+const FIRST_STEPS: f64 = 80_000.0;
+/// Once this many bursts have met the program's phases, longer ones trace more for the same cost.
+const SHORT_BURSTS: u32 = 100;
+const BURSTS_PER_DOUBLING: f64 = 100.0;
+const MOST_STEPS: f64 = 240_000.0;
 
 pub struct Pace {
     overhead: f64,
@@ -17,12 +23,24 @@ pub struct Pace {
     cpus: f64,
     /// Seconds that may still be spent.
     credit: f64,
+    bursts: u32,
     random: fastrand::Rng,
 }
 
 impl Pace {
     pub fn new(overhead: f64) -> Self {
-        Self { overhead, cost: FIRST_COST, cpus: 1.0, credit: 0.0, random: fastrand::Rng::new() }
+        let random = fastrand::Rng::new();
+        Self { overhead, cost: FIRST_COST, cpus: 1.0, credit: 0.0, bursts: 0, random }
+    }
+
+    /// How many blocks the next burst should run.
+    pub fn steps(&self) -> usize {
+        let doublings = f64::from(self.bursts.saturating_sub(SHORT_BURSTS)) / BURSTS_PER_DOUBLING;
+        (FIRST_STEPS * doublings.exp2()).min(MOST_STEPS) as usize
+    }
+
+    pub fn count_burst(&mut self) {
+        self.bursts = self.bursts.saturating_add(1);
     }
 
     /// The program has had `cpus` for `time`, the time that it lost to us included.

@@ -26,6 +26,8 @@ pub struct Order {
     pub weight: Duration,
     /// How long to poll for the thread and for the worker before sleeping.
     pub spin: Duration,
+    /// The most blocks to run.
+    pub steps: usize,
 }
 
 #[derive(Default)]
@@ -104,7 +106,7 @@ fn run_ahead(
     if !lane.code.is_current(&mut memory) {
         lane.forget();
     }
-    let limits = limits(&shared.options, lane.slowest_step, order.spin);
+    let limits = limits(&shared.options, lane.slowest_step, order);
     let Lane { engine, unwinder, code, tally, .. } = lane;
     let mut space = Space::new(&mut memory, code, &shared.images, limits.assumes_time);
     let registers = runahead_unwind::Registers { pc: state.pc, general: state.general };
@@ -135,9 +137,8 @@ fn run_ahead(
     tally.add(&start, &trace, &mut space).ok_or(Skip::CodeChanged)
 }
 
-fn limits(options: &Options, slowest_step: Duration, spin: Duration) -> Limits {
-    // Starting a burst costs as much as some 60,000 steps, but few long ones miss short phases.
-    let usual = Limits { steps: 80_000, time: Duration::from_millis(3), spin, assumes_time: true };
+fn limits(options: &Options, slowest_step: Duration, &Order { spin, steps, .. }: &Order) -> Limits {
+    let usual = Limits { steps, time: Duration::from_millis(3), spin, assumes_time: true };
     if options.verify {
         Limits { steps: 4096, time: Duration::from_secs(1), assumes_time: false, ..usual }
     } else if options.short_pauses {

@@ -22,7 +22,7 @@ const CENSUS_SHARE: f64 = 0.1;
 /// Stepping is so slow that bursts are spread out more.
 const VERIFY_GAP: Duration = Duration::from_millis(15);
 /// Starting the command and the first worker, and writing the file.
-const FIXED_COST: Duration = Duration::from_millis(12);
+const FIXED_COST: Duration = Duration::from_millis(10);
 const MAX_LANES: usize = 16;
 
 struct Outcome {
@@ -110,7 +110,8 @@ impl Sampler {
         let elapsed = std::mem::replace(&mut self.last_tick, Instant::now()).elapsed();
         let cpus = self.cpus as f64;
         self.runnable += (moment.runnable - self.runnable) / 8.0;
-        self.pace.earn(elapsed, moment.runnable.min(cpus));
+        // Time that it spends waiting behind other programs earns nothing.
+        self.pace.earn(elapsed, moment.on_cpu.min(cpus));
         let own_cpu = scheduling::thread_cpu_time();
         let ticking = own_cpu - std::mem::replace(&mut self.own_cpu, own_cpu);
         self.spend_if_crowded(ticking);
@@ -185,7 +186,8 @@ impl Sampler {
         let most = 8.0 * self.cpus as f64 * self.gap.as_secs_f64().max(0.004);
         let weight = self.unsampled.remove(&thread).unwrap_or_default().clamp(0.0, most);
         self.in_flight.insert(thread);
-        self.start(Order { target, weight: Duration::from_secs_f64(weight), spin: self.spin() });
+        let (weight, spin) = (Duration::from_secs_f64(weight), self.spin());
+        self.start(Order { target, weight, spin, steps: self.pace.steps() });
     }
 
     fn start(&mut self, order: Order) {
@@ -246,6 +248,9 @@ impl Sampler {
         let unused = if result.is_err() { weight } else { Duration::ZERO };
         *self.unsampled.entry(thread).or_default() +=
             unused.as_secs_f64() - report.pause.as_secs_f64();
+        if result.is_ok() {
+            self.pace.count_burst();
+        }
         if let Some(counts) = report.counts {
             let adding = self.total.add(counts);
             self.spend_if_crowded(adding);

@@ -59,7 +59,7 @@ struct Counted {
 /// took fits worse than no correction at all.
 fn native_nanoseconds(trace: &Trace<'_>, instructions: u64) -> f64 {
     let (steps, pages) = (trace.steps.len() as f64, trace.pages as f64);
-    2000.0 + 1.2 * steps + 0.04 * instructions as f64 + 280.0 * pages
+    2000.0 + 0.5 * steps + 0.1 * instructions as f64 + 230.0 * pages
 }
 
 #[derive(Default)]
