@@ -5,7 +5,8 @@ use std::io;
 use crate::Memory;
 use crate::bystander::Bystander;
 use crate::procfs::{self, Thread};
-use crate::stop::{self, Missed, ptrace};
+use crate::stop::ptrace::{self, Forks};
+use crate::stop::{self, Missed};
 
 /// The reason that a process cannot be sampled.
 #[derive(Debug, thiserror::Error)]
@@ -29,6 +30,11 @@ pub enum Refusal {
          CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH"
     )]
     NotDumpable(u32),
+    #[error(
+        "process {0} often gets signals, which would wake the wrong thread while another is held; \
+         block them in the threads that sleep"
+    )]
+    Signalled(u32),
     #[error(
         "Yama allows tracing only descendants (kernel.yama.ptrace_scope is 1); start the program \
          with `runahead record -- COMMAND`, give runahead CAP_SYS_PTRACE, or set it to 0"
@@ -59,7 +65,8 @@ pub fn check_access(process: u32) -> Result<(), Refusal> {
         return Err(Refusal::Not64Bit(process));
     }
     // The end of the tracing thread lets it go again.
-    match std::thread::spawn(move || stop::seize(thread)).join().expect("seizing does not panic") {
+    let seize = move || stop::seize(thread, Forks::Free);
+    match std::thread::spawn(seize).join().expect("seizing does not panic") {
         Err(Missed::Refused(refusal)) => Err(refusal),
         _ => Memory::open(thread).map(drop).map_err(|error| Refusal::explain(thread, error)),
     }
@@ -82,7 +89,7 @@ impl Refusal {
             Some(std::os::unix::fs::MetadataExt::uid(&path.metadata().ok()?))
         };
         // Without a filter, a request for no thread at all fails for that reason.
-        if let Err(error) = ptrace::seize(0)
+        if let Err(error) = ptrace::seize(0, Forks::Free)
             && error.raw_os_error() != Some(libc::ESRCH)
         {
             return Self::Seccomp(error);
@@ -106,6 +113,7 @@ impl Refusal {
             Self::Not64Bit(_) => "32-bit process",
             Self::AlreadyTraced { .. } => "traced by another program",
             Self::AnotherUser { .. } | Self::NotDumpable(_) => "set-user-id or undumpable process",
+            Self::Signalled(_) => "frequent signals",
             _ => "tracing refused",
         }
     }

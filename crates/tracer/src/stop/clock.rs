@@ -14,7 +14,7 @@ const PERIOD_NANOSECONDS: u64 = 25_000;
 /// The `si_code` of the signal: `POLL_IN`, which no process can send.
 pub const SIGNAL_CODE: i32 = 1;
 
-/// Opens a disabled clock on a thread, or on the caller for 0.
+/// Opens a disabled clock on a thread.
 pub fn open(thread: u32) -> io::Result<OwnedFd> {
     /// The first version of `struct perf_event_attr`.
     #[repr(C)]

@@ -10,10 +10,12 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard, mpsc};
 use std::time::{Duration, Instant};
 
-use super::ptrace::{self, Event, Resume, Stop};
+use super::ptrace::{self, Event, Forks, Resume, Stop};
 use super::repair::{self, Extent, Fragility, Sleep};
+use super::rest::Rests;
 use super::{Missed, redirect};
-use crate::Thread;
+use crate::procfs::Schedule;
+use crate::{Refusal, Thread};
 
 /// How long a sample waits for its guards, and they for siblings that other samples hold.
 const START_PATIENCE: Duration = Duration::from_millis(200);
@@ -46,9 +48,8 @@ struct Post {
 #[derive(Default)]
 pub struct Guards {
     posts: Mutex<HashMap<Thread, Arc<Post>>>,
-    /// Repaired threads on their way back into their calls, with the CPU time that they had used.
-    returning: Mutex<HashMap<Thread, Duration>>,
     is_recalled: AtomicBool,
+    rests: Rests,
 }
 
 /// The siblings of one thread are guarded while this lives.
@@ -75,6 +76,9 @@ impl Guards {
         if siblings.is_empty() {
             return Ok(Watch::default());
         }
+        if self.rests.has(addressee.process, Instant::now()) {
+            return Err(Missed::Refused(Refusal::Signalled(addressee.process)));
+        }
         self.is_recalled.store(false, SeqCst);
         let mut watch = Watch { posts: Vec::new(), siblings: Arc::clone(&siblings) };
         let (starting, started) = mpsc::channel();
@@ -98,25 +102,10 @@ impl Guards {
             posts.extend(threads.iter().map(|charge| (charge.thread, Arc::clone(&post))));
         }
         drop((posts, starting));
-        if self.has_returning(addressee.process)
-            || started.recv_timeout(START_PATIENCE) == Err(mpsc::RecvTimeoutError::Timeout)
-        {
+        if started.recv_timeout(START_PATIENCE) == Err(mpsc::RecvTimeoutError::Timeout) {
             return Err(Missed::Busy);
         }
         Ok(watch)
-    }
-
-    fn returning(&self) -> MutexGuard<'_, HashMap<Thread, Duration>> {
-        self.returning.lock().expect("no guard panics")
-    }
-
-    fn has_returning(&self, process: u32) -> bool {
-        let mut returning = self.returning();
-        returning.retain(|thread, before| {
-            thread.stat().is_some_and(|stat| stat.is_runnable() || stat.is_held())
-                && time_run(thread) < *before + POLL
-        });
-        returning.keys().any(|thread| thread.process == process)
     }
 
     /// Asks guards to give up the deadlines that they keep. Tells whether all have left.
@@ -201,14 +190,20 @@ impl Guard {
     fn stand(self, starting: mpsc::Sender<()>) {
         self.post.id.store(rustix::thread::gettid().as_raw_pid() as u32, SeqCst);
         let (mut starting, mut untraced) = (Some(starting), self.charges.clone());
+        let mut first_seen = HashMap::new();
         loop {
-            untraced.retain(|charge| matches!(super::seize(charge.thread), Err(Missed::Busy)));
+            untraced.retain(|charge| {
+                matches!(super::seize(charge.thread, Forks::Free), Err(Missed::Busy))
+            });
             let patience = if untraced.is_empty() { POLL } else { QUICK_POLL };
             starting.take_if(|_| untraced.is_empty());
             match ptrace::peek(Some(patience)) {
                 // This fails only if the thread was killed.
-                Event::Stopped(id, stop) => _ = self.answer(id, stop),
-                _ if self.may_leave() => return,
+                Event::Stopped(id, stop) => {
+                    first_seen.remove(&id);
+                    _ = self.answer(id, stop);
+                }
+                _ if self.may_leave(&mut first_seen) => return,
                 Event::Timeout => {}
                 Event::Gone => std::thread::sleep(patience),
             }
@@ -225,7 +220,6 @@ impl Guard {
         // While a sample lasts, it could take a signal from under a sibling that was woken for it.
         let wait_turn = || {
             let start = Instant::now();
-            self.guards.returning().insert(thread, time_run(&thread));
             while self.post.samples.load(SeqCst) > 0 && start.elapsed() < WAKE_PATIENCE {
                 std::thread::sleep(QUICK_POLL);
             }
@@ -238,6 +232,9 @@ impl Guard {
         };
         let is_stray =
             matches!(stop, Stop::Signal(_)) && redirect::hand_back(thread, self.addressee);
+        if is_stray || matches!(stop, Stop::Signal(signal) if thread.ignores(signal)) {
+            self.guards.rests.begin(thread.process, Instant::now());
+        }
         let stop = if is_stray { Stop::Interrupt } else { stop };
         let repaired = repair::repair(thread, stop, extent)?;
         let last = repaired.unwrap_or(stop);
@@ -247,7 +244,8 @@ impl Guard {
         } else {
             wait_for_woken(&self.siblings, thread);
         }
-        let stays = stop != Stop::Exec && last != Stop::Group && !self.is_relieved();
+        // On its way back to sleep, it could take the addressee's next signal.
+        let stays = stop != Stop::Exec && last != Stop::Group && (is_stray || !self.is_relieved());
         let how = if stays { Resume::Run } else { Resume::Untraced };
         ptrace::resume(thread.id, how, last)
     }
@@ -262,18 +260,20 @@ impl Guard {
         is_relieved
     }
 
-    /// A signal that is on its way to a charge must still find it traced.
-    fn may_leave(&self) -> bool {
-        let is_woken = |thread: Thread| {
-            let waits = || {
-                let status = thread.status()?;
-                let pending = status.number("SigPnd", 16)? | status.number("ShdPnd", 16)?;
-                Some(pending & !status.number("SigBlk", 16)? != 0)
-            };
-            thread.is_runnable() && waits() == Some(true)
-        };
-        self.post.samples.load(SeqCst) == 0
-            && !self.charges.iter().any(|charge| is_woken(charge.thread))
+    /// A charge that was woken for a signal takes whichever waits once it runs, and must then still
+    /// be traced. `first_seen` has the CPU time of each when it was first found runnable.
+    fn may_leave(&self, first_seen: &mut HashMap<u32, Duration>) -> bool {
+        if self.post.samples.load(SeqCst) > 0 {
+            first_seen.clear();
+            return false;
+        }
+        let runnable = self.charges.iter().map(|charge| charge.thread).filter(Thread::is_runnable);
+        let yet_to_run = runnable.filter(|thread| {
+            thread.schedule().is_some_and(|Schedule { running, .. }| {
+                running < *first_seen.entry(thread.id).or_insert(running) + QUICK_POLL
+            })
+        });
+        yet_to_run.count() == 0
             && !matches!(ptrace::peek(Some(Duration::ZERO)), Event::Stopped(..))
             && self.is_relieved()
     }

@@ -5,11 +5,12 @@ mod guard;
 pub(crate) mod ptrace;
 mod redirect;
 mod repair;
+mod rest;
 
 use std::io;
 use std::marker::PhantomData;
 use std::os::fd::OwnedFd;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use crate::procfs::{Fields, Stat};
@@ -18,7 +19,7 @@ use clock::Clock;
 pub use guard::Sibling;
 use guard::{Guards, Watch};
 pub use ptrace::Registers;
-use ptrace::{Event, Resume, Stop};
+use ptrace::{Event, Forks, Resume, Stop};
 use repair::Extent;
 pub use repair::Fragility;
 
@@ -63,14 +64,18 @@ impl From<io::Error> for Missed {
 
 /// Stops threads in the gentlest way that this machine allows.
 pub struct Stopper {
-    /// While any clock is open, the kernel does not patch itself for each new one.
-    own_clock: io::Result<OwnedFd>,
+    /// The kernel patches itself for the first open clock, which takes some 10 ms. So this one stays
+    /// open, and a command need not wait for it.
+    own_clock: LazyLock<io::Result<OwnedFd>>,
     guards: Arc<Guards>,
 }
 
 impl Default for Stopper {
     fn default() -> Self {
-        Self { own_clock: clock::open(0), guards: Arc::default() }
+        Self {
+            own_clock: LazyLock::new(|| clock::open(std::process::id())),
+            guards: Arc::default(),
+        }
     }
 }
 
@@ -97,8 +102,8 @@ impl Stopper {
         // No capability lets a clock signal another user.
         let may_signal = is_ours || us.is_root();
         let has_clock = self.own_clock.is_ok() && may_signal && !is_sanitized;
-        // Its calls could not be repaired.
-        if !has_clock && thread.is_32_bit() {
+        // Its calls could not be repaired, and even with a clock it may have to be interrupted.
+        if thread.is_32_bit() {
             return Err(Missed::Refused(Refusal::Not64Bit(thread.process)));
         }
         // The leak check's own process is a fork.
@@ -127,7 +132,7 @@ impl Stopper {
             // A timeout that is started again must have had no time to run.
             thread.is_runnable().then_some(()).ok_or(Missed::NotRunning)?;
             check_children()?;
-            match seize(thread) {
+            match seize(thread, Forks::Held) {
                 Err(Missed::Busy) => wait_turn()?,
                 seized => break seized?,
             }
@@ -189,7 +194,7 @@ impl Stopped {
             !is_pending(thread, libc::SIGSTOP)
         };
         loop {
-            let event = match peek_after(start, spin, wait) {
+            let event = match peek_after(thread, start, spin, wait) {
                 Event::Timeout => {
                     wait = LONGEST_WAIT.min(4 * wait);
                     is_given_up |= start.elapsed() > PATIENCE || !thread.is_runnable();
@@ -197,7 +202,7 @@ impl Stopped {
                         continue;
                     }
                     // Only now, since a signal goes from pending to a stop in one step.
-                    ptrace::peek(Some(Duration::ZERO))
+                    ptrace::peek_at(thread, Duration::ZERO)
                 }
                 event => event,
             };
@@ -205,7 +210,6 @@ impl Stopped {
                 drop(clock);
                 return Self::leave(thread, watch).and(Err(Missed::NotRunning));
             };
-            // An `exec` may have given it the id of its first thread.
             let thread = Thread { id, ..thread };
             if stop == Stop::Clock {
                 clock.silence();
@@ -216,7 +220,9 @@ impl Stopped {
             }
             let repaired = repair::repair(thread, stop, Extent::Whole)?;
             let stop = repaired.unwrap_or(stop);
-            is_given_up |= repaired.is_some() || stop == Stop::Group || start.elapsed() > PATIENCE;
+            is_given_up |= repaired.is_some()
+                || matches!(stop, Stop::Group | Stop::Fork)
+                || start.elapsed() > PATIENCE;
             // The `SIGCONT` that ends a group stop discards our signal.
             if is_given_up && (silence(thread) || stop == Stop::Group) {
                 drop(Self::new(thread, stop, watch));
@@ -231,7 +237,7 @@ impl Stopped {
         let start = Instant::now();
         // An interrupt cannot be taken back, and its harm must be repaired. Any stop uses it up.
         loop {
-            match peek_after(start, spin, LONGEST_WAIT) {
+            match peek_after(thread, start, spin, LONGEST_WAIT) {
                 Event::Stopped(id, stop) => {
                     return Self::new(Thread { id, ..thread }, stop, watch).repaired();
                 }
@@ -247,7 +253,7 @@ impl Stopped {
         // Finishing a transfer may take long. If no signal comes in this time, they are rare.
         let is_in_transfer = || Fragility::of(thread) == Fragility::Transfer;
         if is_in_transfer() {
-            if let Event::Stopped(id, stop) = ptrace::peek(Some(LONGEST_WAIT)) {
+            if let Event::Stopped(id, stop) = ptrace::peek_at(thread, LONGEST_WAIT) {
                 return Self::new(Thread { id, ..thread }, stop, watch).repaired();
             }
             if is_in_transfer() {
@@ -332,8 +338,8 @@ impl Drop for Stopped {
 }
 
 /// Makes the calling thread the tracer of `thread`.
-pub(crate) fn seize(thread: Thread) -> Result<(), Missed> {
-    let Err(error) = ptrace::seize(thread.id) else { return Ok(()) };
+pub(crate) fn seize(thread: Thread, forks: Forks) -> Result<(), Missed> {
+    let Err(error) = ptrace::seize(thread.id, forks) else { return Ok(()) };
     let is_ours = |tracer: u64| {
         let ours = Thread { id: tracer as u32, ..Thread::leader(std::process::id()) };
         // One that has just ended was most likely ours too.
@@ -356,14 +362,14 @@ pub(crate) fn seize(thread: Thread) -> Result<(), Missed> {
 }
 
 /// Polls until `spin` has passed since `start`, and then sleeps for at most `patience`.
-fn peek_after(start: Instant, spin: Duration, patience: Duration) -> Event {
+fn peek_after(thread: Thread, start: Instant, spin: Duration, patience: Duration) -> Event {
     while start.elapsed() < spin.min(FIRST_WAIT) {
-        match ptrace::peek(Some(Duration::ZERO)) {
+        match ptrace::peek_at(thread, Duration::ZERO) {
             Event::Timeout => {}
             event => return event,
         }
     }
-    ptrace::peek(Some(patience))
+    ptrace::peek_at(thread, patience)
 }
 
 fn is_64_bit(registers: &Registers) -> bool {

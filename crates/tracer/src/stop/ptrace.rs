@@ -23,6 +23,8 @@ pub enum Stop {
     Interrupt,
     /// It has started another program.
     Exec,
+    /// It has forked. The child is traced too, and has not begun to run.
+    Fork,
     /// Job control stops its process.
     Group,
     /// It enters or leaves a system call.
@@ -45,8 +47,17 @@ fn request(request: u32, thread: u32, address: usize, data: usize) -> io::Result
     }
 }
 
-pub fn seize(thread: u32) -> io::Result<()> {
-    let options = libc::PTRACE_O_TRACESYSGOOD | libc::PTRACE_O_TRACEEXEC;
+/// What becomes of a child that a traced thread forks.
+#[derive(Debug, Clone, Copy)]
+pub enum Forks {
+    Free,
+    /// It waits until our thread ends, so it can neither end nor trace its parent while that is traced.
+    Held,
+}
+
+pub fn seize(thread: u32, forks: Forks) -> io::Result<()> {
+    let forks = if let Forks::Held = forks { libc::PTRACE_O_TRACEFORK } else { 0 };
+    let options = libc::PTRACE_O_TRACESYSGOOD | libc::PTRACE_O_TRACEEXEC | forks;
     request(libc::PTRACE_SEIZE as _, thread, 0, options as usize)
 }
 
@@ -146,8 +157,23 @@ pub fn peek(patience: Option<Duration>) -> Event {
         event => return event,
     };
     // Once collected, the clock's signal is dropped if we die, and a new id takes requests.
-    wait(libc::P_PID, thread, libc::WNOHANG);
+    collect(thread);
     Event::Stopped(thread, stop)
+}
+
+/// Like [`peek`], but passes over the children of `thread`, which stay held.
+pub fn peek_at(thread: Thread, patience: Duration) -> Event {
+    loop {
+        match peek(Some(patience)) {
+            // An `exec` may have given it the id of its first thread.
+            Event::Stopped(id, _) if id != thread.id && id != thread.process => collect(id),
+            event => return event,
+        }
+    }
+}
+
+fn collect(thread: u32) {
+    wait(libc::P_PID, thread, libc::WNOHANG);
 }
 
 /// Waits for the traced thread, however long it takes.
@@ -182,6 +208,7 @@ fn wait(kind: libc::idtype_t, id: u32, options: i32) -> Event {
         (0, signal) if signal == libc::SIGTRAP | 0x80 => Stop::SystemCall,
         (0, signal) => Stop::Signal(signal),
         (libc::PTRACE_EVENT_EXEC, _) => Stop::Exec,
+        (libc::PTRACE_EVENT_FORK, _) => Stop::Fork,
         (_, libc::SIGTRAP) => Stop::Interrupt,
         _ => Stop::Group,
     };

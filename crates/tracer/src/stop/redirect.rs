@@ -4,7 +4,7 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use super::Missed;
-use super::ptrace::{self, Event, Resume, SignalInfo, Stop};
+use super::ptrace::{self, Event, Forks, Resume, SignalInfo, Stop};
 use crate::Thread;
 use crate::procfs::Fields;
 
@@ -24,9 +24,10 @@ fn would_handle(status: &Fields, signal: i32) -> bool {
     status.has_signal("SigCgt", signal) && !status.has_signal("SigBlk", signal)
 }
 
-/// Whether a thread with this status could miss a signal by being held.
+/// Whether a thread with this status could miss a signal by being held. Its mask does not
+/// tell, since it may be in a handler just now.
 pub fn may_be_needed(status: &Fields) -> bool {
-    FOR_PROCESS.iter().any(|&signal| would_handle(status, signal))
+    FOR_PROCESS.iter().any(|&signal| status.has_signal("SigCgt", signal))
 }
 
 /// Gives `addressee` the signal that `woken` is stopped for, if it was meant for it. Tells whether
@@ -51,7 +52,7 @@ fn send(thread: Thread, info: &SignalInfo) -> bool {
         && thread.is_alive()
         && thread.status().is_some_and(|status| would_handle(&status, signal))
     {
-        match super::seize(thread) {
+        match super::seize(thread, Forks::Free) {
             Ok(()) => {
                 ptrace::send(thread, signal);
                 // If this fails, the handler only learns of another sender.

@@ -15,32 +15,22 @@ use crate::support::Run;
 
 #[test]
 fn every_program_does_as_it_does_alone() {
-    check_folder("cases");
-}
-
-#[test]
-#[ignore = "fails in some runs; see docs/safety.md"]
-fn the_known_gaps_are_closed() {
-    check_folder("known_gaps");
-}
-
-fn check_folder(folder: &str) {
     let wanted = env::var("RUNAHEAD_CASE").unwrap_or_default();
-    let files = fs::read_dir(sources().join(folder)).unwrap().map(|entry| entry.unwrap().path());
+    let files = fs::read_dir(sources().join("cases")).unwrap().map(|entry| entry.unwrap().path());
     let mut names: Vec<_> =
         files.map(|path| path.file_stem().unwrap().display().to_string()).collect();
     names.retain(|name| name.contains(&wanted));
     assert!(!names.is_empty());
     names.retain(|name| {
-        let test = || in_every_way(|stage| check(stage, folder, name));
+        let test = || in_every_way(|stage| check(stage, name));
         let runner = thread::Builder::new().name(name.clone());
         thread::scope(|scope| runner.spawn_scoped(scope, test).unwrap().join().is_err())
     });
     assert!(names.is_empty(), "these failed: {names:?}");
 }
 
-fn check(stage: &Stage, folder: &str, name: &str) {
-    let file = format!("{folder}/{name}.c");
+fn check(stage: &Stage, name: &str) {
+    let file = format!("cases/{name}.c");
     let source = fs::read_to_string(sources().join(&file)).unwrap();
     let values =
         |prefix: &'static str| source.lines().filter_map(move |line| line.strip_prefix(prefix));

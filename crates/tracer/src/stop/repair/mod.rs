@@ -118,7 +118,7 @@ fn is_our_doing(thread: Thread, stop: Stop) -> bool {
     match stop {
         Stop::Signal(signal) => thread.ignores(signal),
         Stop::Clock | Stop::Interrupt => true,
-        Stop::Group | Stop::Exec | Stop::SystemCall => false,
+        Stop::Group | Stop::Exec | Stop::Fork | Stop::SystemCall => false,
     }
 }
 

@@ -38,6 +38,8 @@ int main(void) {
     start(wait_for_signals);
     pthread_t writer = start(write_block);
     wait_until_others_sleep();
+    // Only now is it sure to be sampled.
+    FOR_A_WHILE work();
     storm(SIGWINCH);
     FOR_A_WHILE work();
     // Timeouts that started again at each signal would never end.

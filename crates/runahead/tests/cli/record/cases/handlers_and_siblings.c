@@ -22,6 +22,8 @@ int main(void) {
     start(sleeper);
     start(sleeper);
     wait_until_others_sleep();
+    // Only now is it sure to be sampled.
+    FOR_A_WHILE work();
     pid_t us = getpid();
     int answers[2], sent = 0;
     check(pipe(answers) == 0);
