@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 
 use super::server::{self, Process, Server, TRAIN, status};
-use super::{recordings_in, summary};
+use super::recordings_in;
 use crate::Bench;
 use crate::commands::output;
 use crate::table::Table;
@@ -69,7 +69,7 @@ pub fn long_run(bench: &Bench) -> Result<()> {
         table.row([
             format!("{} s", (short * times).as_secs()),
             (7 * folder.join("turns").metadata()?.len()).to_string(),
-            summary(bench, &sum)?["bursts"].to_string(),
+            bench.summary(&sum)?["bursts"].to_string(),
             format!("{memory:.0} MiB"),
             files.to_string(),
             kilobytes(&latest)?,

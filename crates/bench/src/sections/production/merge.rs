@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::server::{self, Process, Server, TRAIN};
-use super::{recordings_in, summary};
+use super::recordings_in;
 use crate::Bench;
 use crate::table::Table;
 
@@ -53,7 +53,7 @@ pub fn run(bench: &Bench) -> Result<()> {
         let (mut size, mut bursts) = (0, 0);
         for result in &results {
             size += result.metadata()?.len();
-            bursts = bursts.max(summary(bench, result)?["bursts"].as_u64().unwrap_or(0));
+            bursts = bursts.max(bench.summary(result)?["bursts"].as_u64().unwrap_or(0));
         }
         table.row([
             count.to_string(),

@@ -11,17 +11,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::Bench;
-use crate::commands::output;
-
 /// The finished recordings in a folder, oldest first.
 fn recordings_in(folder: &Path) -> Result<Vec<PathBuf>> {
     let paths = fs::read_dir(folder)?.flatten().map(|entry| entry.path());
     let mut paths: Vec<_> = paths.filter(|path| path.extension() == Some("rec".as_ref())).collect();
     paths.sort();
     Ok(paths)
-}
-
-fn summary(bench: &Bench, recording: &Path) -> Result<serde_json::Value> {
-    Ok(serde_json::from_str(&output(bench.runahead(["show", "--json"]).arg(recording))?)?)
 }

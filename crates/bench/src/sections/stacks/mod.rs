@@ -79,8 +79,7 @@ fn completeness(bench: &Bench) -> Result<()> {
                 continue;
             }
             output(&mut bench.record(&file, &[], &run))?;
-            let summary = output(bench.runahead(["show", "--json"]).arg(&file))?;
-            let summary: serde_json::Value = serde_json::from_str(&summary)?;
+            let summary = bench.summary(&file)?;
             let count = |name: &str| summary[name].as_f64().context("no stacks were counted");
             row.push(percent(count("complete_stacks")?, count("stacks")?, 2));
             row.push(if bench.peers { complete_in_perf(&run, &file)? } else { String::new() });
