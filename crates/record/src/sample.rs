@@ -36,6 +36,10 @@ pub struct Report {
     pub pause: Duration,
     /// The CPU time of the worker.
     pub worker: Duration,
+    /// How many pages the burst touched.
+    pub pages: u32,
+    /// How many counts the lane did not have before.
+    pub new_counts: u32,
     /// What the lane has counted, if it has no room for more.
     pub counts: Option<Recording>,
 }
@@ -81,7 +85,9 @@ pub fn take(shared: &Shared, order: &Order, report: &mut Report) -> Result<(), S
     let worker = lane.engine.worker_id();
     scheduling::avoid_cpu_of_caller(worker);
     lane.engine.announce(order.spin);
+    let counts = lane.tally.size();
     let result = run_ahead(shared, &mut lane, stopped, order, report);
+    report.new_counts = lane.tally.size().saturating_sub(counts) as u32;
     let worker_cpu = scheduling::process_cpu_time(worker);
     report.worker = worker_cpu.saturating_sub(std::mem::replace(&mut lane.worker_cpu, worker_cpu));
     let is_lost = matches!(result, Err(Skip::WorkerLost));
@@ -127,6 +133,7 @@ fn run_ahead(
     statistics.add(Counter::STOPPED_NANOSECONDS, report.pause.as_nanos() as u64);
     statistics.stop_microseconds.add(report.pause.as_micros() as u64, 1);
     let trace = engine.trace(&mut space)?.ok_or(Skip::CodeChanged)?;
+    report.pages = trace.pages as u32;
     if let Some(stopped) = stopped {
         verify::step_through(stopped, &trace, statistics);
     }

@@ -14,7 +14,11 @@ use crate::total::Total;
 use crate::{Error, Options};
 
 /// What a sample costs a thread besides its pause: the interrupts, and waking up.
-const HIDDEN_COST: Duration = Duration::from_micros(120);
+const HIDDEN_COST: Duration = Duration::from_micros(150);
+/// What it costs the thread to get its caches back, for each page that the burst touched.
+const PAGE_COST: Duration = Duration::from_micros(3);
+/// What a new count adds to the wait for the file.
+const COUNT_COST: Duration = Duration::from_nanos(350);
 /// What an attempt that never stops the thread costs it.
 const MISS_COST: Duration = Duration::from_micros(80);
 /// The share of the overhead that may go into looking for new threads.
@@ -22,7 +26,7 @@ const CENSUS_SHARE: f64 = 0.1;
 /// Stepping is so slow that bursts are spread out more.
 const VERIFY_GAP: Duration = Duration::from_millis(15);
 /// Starting the command and the first worker, and writing the file.
-const FIXED_COST: Duration = Duration::from_millis(10);
+const FIXED_COST: Duration = Duration::from_millis(15);
 const MAX_LANES: usize = 16;
 
 struct Outcome {
@@ -233,11 +237,11 @@ impl Sampler {
 
     fn account(&mut self, Outcome { thread, weight, report, cpu, result }: Outcome) {
         self.in_flight.remove(&thread);
-        // The longer a burst, the more of the thread's caches it has emptied.
-        // What was counted afterwards shared a cache with it, and must be written at the end.
-        let held = report.pause * 6 / 5 + HIDDEN_COST + cpu.saturating_sub(report.pause) / 8;
+        let afterwards = HIDDEN_COST + PAGE_COST * report.pages + COUNT_COST * report.new_counts;
+        // The counting may have shared a core with the thread.
+        let held = report.pause + afterwards + cpu.saturating_sub(report.pause) / 8;
         let direct = if report.pause.is_zero() { MISS_COST } else { held };
-        let taken = cpu + report.worker + HIDDEN_COST;
+        let taken = cpu + report.worker + afterwards;
         self.pace.spend_on_sample(match self.is_crowded() {
             false => direct,
             // Another thread runs during the pause.

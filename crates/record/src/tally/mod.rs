@@ -78,9 +78,12 @@ impl Tally {
         &mut self.recording.statistics
     }
 
-    pub fn is_full(&self) -> bool {
+    pub fn size(&self) -> usize {
         self.runs.len() + self.recording.ranges.iter().len() + self.recording.contexts.id_limit()
-            > MAX_RUNS
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.size() > MAX_RUNS
     }
 
     /// Counts a burst, unless its code cannot be found any more.
