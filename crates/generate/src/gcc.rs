@@ -46,6 +46,7 @@ impl Gcc {
         }
         if self.file_version < 3 {
             keep_hottest_of_each_stem(profile);
+            profile.functions_mut().for_each(|(_, samples)| samples.walk_mut(&mut raise_zeros));
         }
     }
 }
@@ -82,6 +83,14 @@ fn rejoin_parts(name: runahead_profile::Name, samples: &mut Samples) {
         } else {
             samples.inlinee_mut(inlinee.location, inlinee.name).merge(inlinee.samples);
         }
+    }
+}
+
+/// GCC 12 divides by the count of each block of a loop that it vectorizes, and crashes on 0.
+fn raise_zeros(samples: &mut Samples) {
+    let unrun = samples.lines().iter().filter(|line| line.count == 0);
+    for location in unrun.map(|line| line.location).collect::<Vec<_>>() {
+        samples.add_count(location, 1);
     }
 }
 

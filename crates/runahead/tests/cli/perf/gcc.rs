@@ -74,6 +74,31 @@ fn private_functions_and_clones_have_the_names_that_gcc_looks_up() {
 }
 
 #[test]
+fn gcc_survives_a_vectorized_loop_with_a_line_that_never_ran() {
+    let project = Project::new();
+    project.0.write(
+        "app.c",
+        "
+        int zeros[64];
+        volatile int length = 40;
+        __attribute__((noipa)) int sum(int *from, int length) {
+            int sum = 0;
+            for (int i = 0; i < length; i++)
+                if (from[i])
+                    sum += i * i;
+            return sum;
+        }
+        int main(void) { for (int i = 0; i < 5000000; i++) sum(zeros, length); }",
+    );
+    project.run("gcc -O2 -g app.c -o app");
+    project.0.record_app();
+    project.run("runahead gen app.rec --binary app --format afdo2");
+    let text = project.run("runahead merge --text app.afdo -o -").stdout;
+    assert!(text.contains("\n 4: 1\n"), "{text}");
+    project.run("gcc -O2 -fauto-profile=app.afdo app.c -o app && ./app");
+}
+
+#[test]
 fn a_build_by_another_compiler_gets_a_warning() {
     let warnings = Project::built("clang-@ -g").run("runahead gen app.data --format afdo3").stderr;
     assert!(warnings.contains("GCC did not build this file"), "{warnings}");
