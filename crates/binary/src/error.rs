@@ -55,7 +55,7 @@ pub enum Error {
     /// What dwz moved out of its debug info is not to be found.
     #[error(
         "part of its debug info is in {}, which is missing or of another build; install it, or \
-         name its folder with --debug-file-directory",
+         give `gen` its folder with --debug-file-directory",
         runahead_files::Printable(&.0.to_string_lossy())
     )]
     NoSupplement(PathBuf),

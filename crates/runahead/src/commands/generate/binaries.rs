@@ -47,6 +47,9 @@ impl Args {
     }
 
     fn open(&self, path: &Path, debug: Option<PathBuf>, for_gcc: bool) -> Result<Opened> {
+        if let Some(folder) = self.debug_file_directory.iter().find(|folder| !folder.is_dir()) {
+            bail!("{} is no folder; correct --debug-file-directory", shown(folder));
+        }
         let files = DebugFiles {
             file: self.debug_binary.clone().or(debug.filter(|debug| debug != path)),
             package: self.dwp.clone(),
