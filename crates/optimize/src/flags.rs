@@ -102,10 +102,6 @@ fn llvm_options(recipe: &Recipe, profile: Option<&str>) -> Vec<&'static str> {
     if profile.is_some() {
         // The driver turns this on for clang, but not for its linker, and rustc never does.
         options.push("-sample-profile-use-profi");
-        // LLVM weighs a call's savings against its size only for instrumented profiles, which it
-        // takes to be more exact. And a call that is merely warm in training may be hot in use.
-        options
-            .extend(["-inline-enable-cost-benefit-analysis", "-profile-summary-cutoff-hot=999000"]);
         if recipe.has(Layout) {
             options.extend(["-enable-split-machine-functions", "-align-all-functions=6"]);
         }
@@ -127,10 +123,26 @@ const BLURRING_PASSES: &str = "\
     machine-sink,machinelicm,mergeicmps,peephole-opt,postra-machine-sink,shrink-wrap,\
     tailduplication,x86-cmov-conversion";
 
-/// LLVM's option with which a profiling build keeps code for each block of the source, so that its counts
+/// The same for GCC, as the names of its `-fno-` options.
+const BLURRING_GCC_PASSES: &str = "\
+    code-hoisting,crossjumping,gcse,hoist-adjacent-loads,if-conversion,if-conversion2,ipa-cp,\
+    ipa-icf,ipa-sra,move-loop-invariants,partial-inlining,reorder-blocks,schedule-insns2,\
+    shrink-wrap,ssa-phiopt,thread-jumps,tree-ch,tree-dominator-opts,tree-loop-optimize,tree-pre,\
+    tree-reassoc,tree-sink,tree-tail-merge,tree-ter,tree-vectorize";
+
+/// The flags with which a profiling build keeps code for each block of the source, so that its counts
 /// say which way each branch went. Such a build is slower, and fit only to be recorded.
-pub(crate) fn faithful_option(compiler: &Compiler) -> Option<String> {
-    compiler.can_disable_passes.then(|| format!("-opt-disable={BLURRING_PASSES}"))
+pub(crate) fn faithful_flags(compiler: &Compiler, links_with_lto: bool) -> Vec<String> {
+    let option = format!("-opt-disable={BLURRING_PASSES}");
+    match compiler.family {
+        Family::Gcc => BLURRING_GCC_PASSES.split(',').map(|pass| format!("-fno-{pass}")).collect(),
+        _ if !compiler.can_disable_passes => Vec::new(),
+        Family::Rustc => vec![format!("-Cllvm-args={option}")],
+        Family::Clang if links_with_lto => {
+            vec!["-Xlinker".into(), format!("-plugin-opt={option}"), "-mllvm".into(), option]
+        }
+        Family::Clang => vec!["-mllvm".into(), option],
+    }
 }
 
 fn clang(flags: &mut Flags, recipe: &Recipe, profile: Option<&str>) {

@@ -15,10 +15,13 @@ use crate::proof::Applied;
 use crate::training::{Training, train};
 use crate::variant::Variant;
 use crate::wrapper::Orders;
-use crate::{Ingredient, Options, Phase, Project, Recipe, bolt};
+use crate::{Family, Ingredient, Options, Phase, Project, Recipe, bolt};
 
-/// Below this share, something kept the profile from the compiler. Healthy builds apply most of it.
-const MIN_APPLIED: f64 = 0.5;
+/// Below this share, something kept the profile from the compiler. A healthy C or C++ build applies
+/// about 90% of it, and a Rust one as little as 60%.
+fn min_applied(family: Family) -> f64 {
+    if family == Family::Rustc { 0.3 } else { 0.5 }
+}
 
 /// An optimized build.
 #[derive(Clone)]
@@ -135,7 +138,7 @@ fn applied_share(built: &Built, training: &Training) -> Result<f64> {
     let optimizing = built.entries.iter().filter(|entry| entry.optimizes || !entry.compiles);
     optimizing.for_each(|entry| applied.merge(&entry.applied));
     let share = applied.share(&training.functions);
-    if share >= MIN_APPLIED {
+    if share >= min_applied(training.compiler.family) {
         return Ok(share);
     }
     let missed =

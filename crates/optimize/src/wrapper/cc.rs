@@ -14,7 +14,7 @@ use anyhow::{Context, Result};
 use super::cc_line::{CcLine, without_stripping};
 use super::protocol::{DIVERTED, Role, WRAPPER, role};
 use super::{Entry, Journal, Orders, files_in, path_of, status_of, variable};
-use crate::flags::faithful_option;
+use crate::flags::faithful_flags;
 use crate::proof::Applied;
 use crate::{Compiler, Family, Ingredient, Phase, flags};
 
@@ -123,11 +123,8 @@ fn added_flags(
         "-O3" => line.level.as_deref().map_or(!line.compiles, |level| level == "2"),
         _ => true,
     });
-    if let Some(option) = faithful_option(compiler).filter(|_| orders.faithful) {
-        if line.links && line.lto {
-            added.extend(["-Xlinker".into(), format!("-plugin-opt={option}")]);
-        }
-        added.extend(["-mllvm".into(), option]);
+    if orders.faithful {
+        added.extend(faithful_flags(compiler, line.links && line.lto));
     }
     if !line.debug_info {
         // Lines and inlined calls are all that a profile needs, and much quicker to write.

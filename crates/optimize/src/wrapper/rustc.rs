@@ -10,7 +10,7 @@ use std::process::{Command, ExitStatus};
 use anyhow::{Context, Result};
 
 use super::{BUILD, Entry, Journal, files_in, status_of};
-use crate::flags::faithful_option;
+use crate::flags::faithful_flags;
 use crate::proof::Applied;
 use crate::{Compiler, Family, Phase, flags};
 
@@ -47,8 +47,8 @@ pub(super) fn run(journal: &Journal, args: Vec<OsString>) -> Result<ExitStatus> 
         let has_more_debug_info = matches!(codegen("debuginfo="), Some("2" | "full"));
         let added = flags(&compiler, &orders.recipe, phase)?.compile.into_iter();
         command.args(added.filter(|flag| !(has_more_debug_info && flag == "-Cdebuginfo=1")));
-        if let Some(option) = faithful_option(&compiler).filter(|_| orders.faithful) {
-            command.arg(format!("-Cllvm-args={option}"));
+        if orders.faithful {
+            command.args(faithful_flags(&compiler, false));
         }
         if orders.needs_symbols() {
             command.args(["-Cstrip=none", "-Csplit-debuginfo=off"]);
