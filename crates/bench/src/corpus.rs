@@ -90,6 +90,15 @@ impl Program {
         Self { gcc: Some(gcc.to_owned()), ..self.clone() }
     }
 
+    /// Makes `command` build with this program's compiler.
+    pub fn choose_compiler(&self, command: &mut Command) {
+        if let Some((before, after)) = self.gcc.as_ref().and_then(|gcc| gcc.rsplit_once("gcc")) {
+            command
+                .env("CC", format!("{before}gcc{after}"))
+                .env("CXX", format!("{before}g++{after}"));
+        }
+    }
+
     /// The ordinary build: `-O2`, or Cargo's release profile.
     pub fn baseline(&self) -> Result<PathBuf> {
         self.cached_build("baseline", &[])
@@ -163,11 +172,7 @@ impl Program {
     pub fn build(&self, flags: &[&str], binary: &Path) -> Result<()> {
         let mut command = workload();
         command.args(["build", &self.name]).arg(binary);
-        if let Some((before, after)) = self.gcc.as_ref().and_then(|gcc| gcc.rsplit_once("gcc")) {
-            command
-                .env("CC", format!("{before}gcc{after}"))
-                .env("CXX", format!("{before}g++{after}"));
-        }
+        self.choose_compiler(&mut command);
         if self.is_rust {
             // Unlocks the -Z flags. It changes symbol names too, so every build gets it.
             command.env("RUSTC_BOOTSTRAP", "1").env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));

@@ -1,4 +1,4 @@
-//! What GCC gains from our profiles, beside its instrumented PGO.
+//! What `optimize` gains with GCC, beside its instrumented PGO.
 
 use std::env;
 use std::path::Path;
@@ -6,6 +6,7 @@ use std::process::Command;
 
 use anyhow::Result;
 
+use super::optimize::optimize;
 use crate::Bench;
 use crate::commands::output;
 use crate::corpus::{Input, Program};
@@ -15,21 +16,12 @@ use crate::race::Race;
 pub fn run(bench: &Bench) -> Result<()> {
     let gcc = env::var("GCC").unwrap_or_else(|_| "gcc".into());
     let version = output(Command::new(&gcc).arg("-dumpfullversion"))?;
-    let is_new = version.split('.').next().unwrap_or_default().parse::<u32>()? >= 16;
     let columns = ["runahead", "Instrumented PGO"];
     let title = format!("Speed-up over -O2 with GCC {} (95% intervals)", version.trim());
     let mut race = Race::new(&title, &columns[..1 + usize::from(bench.peers)], bench.rounds(8));
     for program in bench.programs.iter().filter(|program| !program.is_rust) {
         let program = program.with_gcc(&gcc);
-        let folder = tempfile::tempdir()?;
-        let [profile, optimized] =
-            ["train.afdo", &program.name].map(|name| folder.path().join(name));
-        let binary = program.cached_build("profiling", &["-g"])?;
-        bench.profile_as(if is_new { "afdo3" } else { "afdo2" }, &program, &binary, &profile)?;
-        let use_profile = format!("-fauto-profile={}", profile.display());
-        let flags = ["-g", &use_profile, "-fprofile-partial-training"];
-        program.build(&flags[..2 + usize::from(is_new)], &optimized)?;
-        let mut builds = vec![optimized];
+        let mut builds = vec![optimize(bench, &program, false)?.join("optimized")];
         if bench.peers {
             builds.push(program.cached("gcc-pgo", (), |binary| instrumented(&program, binary))?);
         }

@@ -47,7 +47,7 @@ pub fn run(bench: &Bench, tune: bool) -> Result<()> {
 }
 
 /// Returns the folder of results. runahead never sees `ref`, even to choose a recipe.
-fn optimize(bench: &Bench, program: &Program, tune: bool) -> Result<PathBuf> {
+pub fn optimize(bench: &Bench, program: &Program, tune: bool) -> Result<PathBuf> {
     eprintln!("{}: optimizing", program.name);
     let results = bench.cache.join(&program.name).join(if tune { "tuned" } else { "optimized" });
     let folder = tempfile::tempdir()?;
@@ -57,6 +57,7 @@ fn optimize(bench: &Bench, program: &Program, tune: bool) -> Result<PathBuf> {
         "-o",
     ]);
     command.arg(&results).current_dir(folder.path());
+    program.choose_compiler(&mut command);
     // Its own timing matters here only where it chooses by it.
     command.arg(if tune { "--tune" } else { "--rounds=1" });
     let train = program.arguments(Input::Train);

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
-use super::server::{self, Process, Server, TRAIN, status};
 use super::recordings_in;
+use super::server::{self, Process, Server, TRAIN, status};
 use crate::Bench;
 use crate::commands::output;
 use crate::table::Table;

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use super::server::{self, Process, Server, TRAIN};
 use super::recordings_in;
+use super::server::{self, Process, Server, TRAIN};
 use crate::Bench;
 use crate::table::Table;
 
