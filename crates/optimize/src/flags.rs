@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::Ingredient::{Bolt, Layout, Lto, O3, Probes};
+use crate::Ingredient::{Bolt, Inlining, Layout, Lto, O3, Probes};
 use crate::{Compiler, Family, Recipe};
 
 /// Which of the two builds.
@@ -102,6 +102,10 @@ fn llvm_options(recipe: &Recipe, profile: Option<&str>) -> Vec<&'static str> {
     if profile.is_some() {
         // The driver turns this on for clang, but not for its linker, and rustc never does.
         options.push("-sample-profile-use-profi");
+        if recipe.has(Inlining) {
+            options.push("-inline-enable-cost-benefit-analysis");
+            options.push("-profile-summary-cutoff-hot=999000");
+        }
         if recipe.has(Layout) {
             options.extend(["-enable-split-machine-functions", "-align-all-functions=6"]);
         }

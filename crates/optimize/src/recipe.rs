@@ -10,6 +10,8 @@ use crate::{Compiler, Family};
 /// A choice that helps some programs. None changes results, or the CPUs that a binary runs on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Ingredient {
+    /// LLVM's cost-benefit inlining, and a wider notion of hot code.
+    Inlining,
     /// Link-time optimization.
     Lto,
     /// Pseudo-probes and calling contexts in place of source lines.
@@ -35,6 +37,7 @@ impl Ingredient {
 impl fmt::Display for Ingredient {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
+            Self::Inlining => "inlining",
             Self::Lto => "LTO",
             Self::Probes => "probes",
             Self::O3 => "-O3",

@@ -63,6 +63,12 @@ impl<'a> Workshop<'a> {
 
     pub fn candidate(&mut self, recipe: &Recipe) -> Result<Candidate> {
         let training = self.training(self.profiling_recipe(recipe))?;
+        // It speeds up C, but slows down the many small layers of C++ and Rust.
+        let is_c = !training.functions.iter().any(|(name, _)| name.starts_with("_ZN"));
+        let recipe = &match is_c && Ingredient::Inlining.suits(&training.compiler) {
+            true => recipe.with(Ingredient::Inlining),
+            false => recipe.clone(),
+        };
         let phase = Some(Phase::Optimized(training.profile.clone()));
         let orders = Orders {
             phase,

@@ -38,6 +38,6 @@ fn tuning_keeps_to_its_budget() {
         &folder,
         optimize(&folder, &one_line_build(), "app", "./app").args(["--tune", "--budget=0"]),
     );
-    assert_eq!(result["recipe"], "profile");
+    assert_eq!(result["recipe"], "profile + inlining");
     assert!(result["trials"][0]["outcome"].as_str().unwrap().starts_with("skipped"));
 }
