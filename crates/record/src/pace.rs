@@ -21,6 +21,8 @@ pub struct Pace {
     cost: f64,
     /// The running average of the number of CPUs in use.
     cpus: f64,
+    /// A wait before or after the run, and for how many CPUs it has been charged.
+    wait: (Duration, f64),
     /// Seconds that may still be spent.
     credit: f64,
     bursts: u32,
@@ -28,9 +30,10 @@ pub struct Pace {
 }
 
 impl Pace {
-    pub fn new(overhead: f64) -> Self {
-        let random = fastrand::Rng::new();
-        Self { overhead, cost: FIRST_COST, cpus: 1.0, credit: 0.0, bursts: 0, random }
+    /// `wait` is added to the run whatever is sampled.
+    pub fn new(overhead: f64, wait: Duration) -> Self {
+        let (credit, random) = (-wait.as_secs_f64(), fastrand::Rng::new());
+        Self { overhead, cost: FIRST_COST, cpus: 1.0, wait: (wait, 1.0), credit, bursts: 0, random }
     }
 
     /// How many blocks the next burst should run.
@@ -46,6 +49,9 @@ impl Pace {
     /// The program has had `cpus` for `time`, the time that it lost to us included.
     pub fn earn(&mut self, time: Duration, cpus: f64) {
         self.cpus += (cpus - self.cpus) / HORIZON;
+        let (wait, charged) = self.wait;
+        self.spend(wait.mul_f64((self.cpus - charged).max(0.0)));
+        self.wait.1 = charged.max(self.cpus);
         let earned = time.as_secs_f64() * cpus * self.share();
         // Savings are not spent in a rush, which would be felt.
         self.credit = (self.credit + earned).min(self.cost * HORIZON);
@@ -87,7 +93,7 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         for (overhead, cpus, microseconds) in [(0.1, 1.0, 200), (0.01, 8.0, 900), (0.3, 2.0, 5000)]
         {
-            let mut pace = Pace { random: random.fork(), ..Pace::new(overhead) };
+            let mut pace = Pace { random: random.fork(), ..Pace::new(overhead, Duration::ZERO) };
             let (mut wall, mut spent) = (0.0, 0.0);
             for _ in 0..5000 {
                 let (gap, cost) =

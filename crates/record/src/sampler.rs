@@ -68,12 +68,10 @@ impl Sampler {
         let (lanes, images) = Default::default();
         let shared = Shared { options, stopper: Stopper::default(), lanes, images };
         shared.lanes.add((options.worker)())?;
-        let mut pace = Pace::new(options.overhead);
-        pace.spend(FIXED_COST);
         Ok(Self {
             shared: Arc::new(shared),
             census: Census::default(),
-            pace,
+            pace: Pace::new(options.overhead, FIXED_COST),
             cpus: std::thread::available_parallelism().map_or(1, usize::from),
             in_flight: FxHashSet::default(),
             outcomes: mpsc::channel(),
