@@ -104,7 +104,6 @@ fn llvm_options(recipe: &Recipe, profile: Option<&str>) -> Vec<&'static str> {
         options.push("-sample-profile-use-profi");
         if recipe.has(Inlining) {
             options.push("-inline-enable-cost-benefit-analysis");
-            options.push("-profile-summary-cutoff-hot=999000");
         }
         if recipe.has(Layout) {
             options.extend(["-enable-split-machine-functions", "-align-all-functions=6"]);
@@ -165,7 +164,13 @@ fn clang(flags: &mut Flags, recipe: &Recipe, profile: Option<&str>) {
     if let Some(profile) = profile {
         flags.both(&[&format!("-fprofile-sample-use={profile}")]);
     }
-    for option in llvm_options(recipe, profile) {
+    let mut options = llvm_options(recipe, profile);
+    if profile.is_some() {
+        // What is only warm in training, or is not reached, may be hot in use.
+        options.push("-profile-summary-cutoff-hot=999000");
+        options.push("-profile-accurate-for-symsinlist=false");
+    }
+    for option in options {
         flags.compile(&["-mllvm", option]);
         if recipe.has(Lto) {
             flags.link(&[&format!("-Wl,-plugin-opt={option}")]);

@@ -10,7 +10,7 @@ use crate::{Compiler, Family};
 /// A choice that helps some programs. None changes results, or the CPUs that a binary runs on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Ingredient {
-    /// LLVM's cost-benefit inlining, and a wider notion of hot code.
+    /// LLVM's cost-benefit inlining.
     Inlining,
     /// Link-time optimization.
     Lto,
