@@ -106,7 +106,9 @@ fn llvm_options(recipe: &Recipe, profile: Option<&str>) -> Vec<&'static str> {
             options.push("-inline-enable-cost-benefit-analysis");
         }
         if recipe.has(Layout) {
-            options.extend(["-enable-split-machine-functions", "-align-all-functions=6"]);
+            options.push("-align-all-functions=6");
+            // clang fails to encode the probes of a function that it splits here.
+            options.extend((!recipe.has(Probes)).then_some("-enable-split-machine-functions"));
         }
     }
     options
