@@ -80,6 +80,24 @@ impl<'a> Cursor<'a> {
         self.array().map(u8::from_le_bytes)
     }
 
+    /// A little-endian number of four bytes.
+    #[inline]
+    pub fn u32(&mut self) -> Result<u32, Damage> {
+        self.array().map(u32::from_le_bytes)
+    }
+
+    /// A little-endian number of eight bytes.
+    #[inline]
+    pub fn u64(&mut self) -> Result<u64, Damage> {
+        self.array().map(u64::from_le_bytes)
+    }
+
+    /// An unsigned LEB128 number that must fit in 32 bits.
+    #[inline]
+    pub fn uleb32(&mut self) -> Result<u32, Damage> {
+        self.uleb()?.try_into().map_err(|_| self.damage("a number does not fit in 32 bits"))
+    }
+
     /// An unsigned LEB128 number.
     #[inline]
     pub fn uleb(&mut self) -> Result<u64, Damage> {

@@ -14,8 +14,8 @@ pub fn decode_descriptors(section: &[u8]) -> Result<Vec<Descriptor<'_>>, Damage>
     let mut descriptors = Vec::new();
     while !cursor.rest().is_empty() {
         descriptors.push(Descriptor {
-            guid: word(&mut cursor)?,
-            checksum: word(&mut cursor)?,
+            guid: cursor.u64()?,
+            checksum: cursor.u64()?,
             name: cursor.counted_bytes()?,
         });
     }
@@ -62,13 +62,13 @@ impl<'s> Decoder<'s> {
         let mut call_site = None;
         loop {
             let node = tree.nodes.len() as u32;
-            let guid = word(&mut self.cursor)?;
+            let guid = self.cursor.u64()?;
             tree.nodes.push(Node { guid, call_site });
             let (mut probes, inlinees) = (self.cursor.count()?, self.cursor.count()?);
             if call_site.is_none() {
                 if probes > 0 && self.cursor.rest().starts_with(&[0, SENTINEL]) {
                     self.cursor.bytes(2)?;
-                    let symbol = word(&mut self.cursor)?;
+                    let symbol = self.cursor.u64()?;
                     self.chain.pass_sentinel(symbol, symbols(symbol));
                     tree.sentinel = Some(symbol);
                     probes -= 1;
@@ -83,14 +83,14 @@ impl<'s> Decoder<'s> {
             while self.open.pop_if(|open| open.1 == 0).is_some() {}
             let Some((parent, remaining)) = self.open.last_mut() else { return Ok(()) };
             *remaining -= 1;
-            call_site = Some(CallSite { node: *parent, index: number(&mut self.cursor)? });
+            call_site = Some(CallSite { node: *parent, index: self.cursor.uleb32()? });
         }
     }
 
     #[inline]
     fn probe(&mut self, node: u32) -> Result<Probe, Damage> {
         let cursor = &mut self.cursor;
-        let index = number(cursor)?;
+        let index = cursor.uleb32()?;
         let offset = cursor.offset();
         let flags = cursor.u8()?;
         let refuse = |cause: &'static str| Err(Damage { offset, cause: cause.into() });
@@ -109,28 +109,18 @@ impl<'s> Decoder<'s> {
             let length = cursor.offset() - offset - 1;
             AddressForm::Delta { padding: (length - sleb_length(delta)) as u8 }
         } else {
-            self.chain.pass_absolute(word(cursor)?);
+            self.chain.pass_absolute(cursor.u64()?);
             AddressForm::Absolute
         };
         Ok(Probe {
             address: LinkedAddress(self.chain.address),
             node,
             index,
-            discriminator: if flags & HAS_DISCRIMINATOR != 0 { number(cursor)? } else { 0 },
+            discriminator: if flags & HAS_DISCRIMINATOR != 0 { cursor.uleb32()? } else { 0 },
             kind,
             reserved: flags & RESERVED != 0,
             dangling: flags & SENTINEL != 0,
             form,
         })
     }
-}
-
-#[inline]
-fn word(cursor: &mut Cursor) -> Result<u64, Damage> {
-    cursor.array().map(u64::from_le_bytes)
-}
-
-#[inline]
-fn number(cursor: &mut Cursor) -> Result<u32, Damage> {
-    u32::try_from(cursor.uleb()?).map_err(|_| cursor.damage("a number does not fit in 32 bits"))
 }

@@ -3,7 +3,6 @@
 use runahead_files::{Cursor, Damage};
 use rustc_hash::FxHashMap;
 
-use super::{half, word};
 use crate::event::{RawSample, USUAL_NANOSECONDS};
 
 /// Bits of `sample_type`, in the order of their fields. Later fields are of no use here.
@@ -94,7 +93,7 @@ impl Attributes {
     /// The sample in `body`, and its time.
     pub fn sample(&self, body: &[u8]) -> Result<(RawSample, Option<u64>), Damage> {
         let body = &mut Cursor::new(body);
-        let optional = |body: &mut Cursor, field| self.has(field).then(|| word(body)).transpose();
+        let optional = |body: &mut Cursor, field| self.has(field).then(|| body.u64()).transpose();
         body.bytes(self.bytes_of(field::IDENTIFIER))?;
         let ip = optional(body, field::IP)?;
         let pid = optional(body, field::TID)?.map(|pid_and_tid| pid_and_tid as u32);
@@ -105,12 +104,12 @@ impl Attributes {
             RawSample { pid, ip, nanoseconds, count: 1, event: self.event, ..RawSample::default() };
         if self.has(field::READ) {
             let words = |bits: u64| (self.read_format & bits).count_ones() as usize;
-            let values = if self.read_format & read::GROUP != 0 { word(body)? } else { 1 };
+            let values = if self.read_format & read::GROUP != 0 { body.u64()? } else { 1 };
             body.bytes(8 * words(read::TIMES))?;
             entries(body, values, 8 * (1 + words(read::WITH_EACH_VALUE)))?;
         }
         if self.has(field::CALL_CHAIN) {
-            let length = word(body)?;
+            let length = body.u64()?;
             let chain = entries(body, length, 8)?.as_chunks().0.iter();
             sample.stack.reserve(chain.len());
             sample
@@ -118,7 +117,7 @@ impl Attributes {
                 .extend(chain.map(|&ip| u64::from_le_bytes(ip)).filter(|&ip| ip < FIRST_MARKER));
         }
         if self.has(field::RAW) {
-            let size = half(body)?;
+            let size = body.u32()?;
             body.bytes(size as usize)?;
         }
         if self.has(field::BRANCH_STACK) && !self.omits_branches() {
@@ -128,9 +127,9 @@ impl Attributes {
     }
 
     fn branch_stack(&self, body: &mut Cursor, sample: &mut RawSample) -> Result<(), Damage> {
-        let length = word(body)?;
+        let length = body.u64()?;
         if self.branch_kinds & branch::HARDWARE_INDEX != 0 {
-            word(body)?;
+            body.u64()?;
         }
         let entries = entries(body, length, 24)?.as_chunks().0.as_chunks().0.iter();
         let branches = entries.map(|&[from, to, _flags]| [from, to].map(u64::from_le_bytes));

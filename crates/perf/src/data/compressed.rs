@@ -5,7 +5,6 @@ use runahead_files::{Cursor, Damage};
 use ruzstd::decoding::FrameDecoder;
 
 use super::records::{Header, Records, kind};
-use super::word;
 
 /// An empty last block, which makes the decoder give up the window that it holds back.
 const END_OF_FRAME: [u8; 3] = [1, 0, 0];
@@ -35,7 +34,7 @@ impl Decompressor {
     ) -> Result<(), Damage> {
         let mut cursor = Cursor::new(body);
         let size = match header.kind {
-            kind::ALIGNED_COMPRESSED => word(&mut cursor)? as usize,
+            kind::ALIGNED_COMPRESSED => cursor.u64()? as usize,
             _ => body.len(),
         };
         self.decode(cursor.bytes(size)?, records)

@@ -34,16 +34,6 @@ pub(crate) fn is_piped(head: &[u8]) -> bool {
     head.strip_prefix(MAGIC).is_some_and(|rest| rest.starts_with(&PIPE_HEADER_BYTES.to_le_bytes()))
 }
 
-#[inline]
-fn word(cursor: &mut Cursor) -> Result<u64, Damage> {
-    cursor.array().map(u64::from_le_bytes)
-}
-
-#[inline]
-fn half(cursor: &mut Cursor) -> Result<u32, Damage> {
-    cursor.array().map(u32::from_le_bytes)
-}
-
 fn damage(offset: u64, cause: &'static str) -> Error {
     Damage { offset: offset as usize, cause: cause.into() }.into()
 }
@@ -60,7 +50,7 @@ struct Section {
 
 impl Section {
     fn parse(cursor: &mut Cursor) -> Result<Self, Damage> {
-        Ok(Self { offset: word(cursor)?, size: word(cursor)? })
+        Ok(Self { offset: cursor.u64()?, size: cursor.u64()? })
     }
 
     fn end(self) -> u64 {
@@ -95,9 +85,9 @@ pub(crate) fn read_file(
     if header.bytes(MAGIC.len())? != MAGIC {
         return Err(Error::Unsupported("it comes from a big-endian machine"));
     }
-    let (_, entry_size) = (word(&mut header)?, word(&mut header)?);
+    let (_, entry_size) = (header.u64()?, header.u64()?);
     let (entries, data) = (Section::parse(&mut header)?, Section::parse(&mut header)?);
-    let (_, features) = (Section::parse(&mut header)?, word(&mut header)?);
+    let (_, features) = (Section::parse(&mut header)?, header.u64()?);
     if features & FOLDER_FORMAT != 0 {
         return Err(Error::Unsupported("it is one of the files of `perf record --threads`"));
     } else if entry_size <= 16 || entries.size < entry_size {

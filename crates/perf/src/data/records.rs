@@ -5,7 +5,6 @@ use runahead_recording::kernel;
 
 use super::attributes::Events;
 use super::order::Queue;
-use super::{half, word};
 use crate::event::{Event, Map, without_padding};
 use crate::machine::Machine;
 use crate::{Error, Warning};
@@ -96,19 +95,19 @@ impl<'m, 'a> Records<'m, 'a> {
     fn parse(&mut self, header: Header, cursor: &mut Cursor) -> Result<u64, Damage> {
         let body = cursor.rest();
         match header.kind {
-            kind::TRACING_DATA => return Ok(half(cursor)?.into()),
+            kind::TRACING_DATA => return Ok(cursor.u32()?.into()),
             kind::TRACE => {
                 self.has_trace = true;
-                return word(cursor);
+                return cursor.u64();
             }
             kind::FINISHED_ROUND => self.queue.end_round(self.machine),
             kind::ATTRIBUTES => {
-                let (_, size) = (half(cursor)?, half(cursor)?);
+                let (_, size) = (cursor.u32()?, cursor.u32()?);
                 let parts = body.split_at_checked(size as usize);
                 let (attributes, ids) = parts.ok_or_else(|| cursor.truncated())?;
                 self.add_event(attributes, ids);
             }
-            kind::LOST => self.lost = self.lost.saturating_add(word(cursor).and(word(cursor))?),
+            kind::LOST => self.lost = self.lost.saturating_add(cursor.u64().and(cursor.u64())?),
             // A virtual machine's addresses are not its host's.
             _ if header.flags & flag::MODE >= flag::FIRST_GUEST_MODE => {}
             kind::BUILD_ID => self.build_id(header, cursor)?,
@@ -131,7 +130,7 @@ impl<'m, 'a> Records<'m, 'a> {
     }
 
     fn build_id(&mut self, header: Header, cursor: &mut Cursor) -> Result<(), Damage> {
-        let (_pid, id, size) = (half(cursor)?, cursor.bytes(BUILD_ID_BYTES)?, cursor.bytes(4)?[0]);
+        let (_pid, id, size) = (cursor.u32()?, cursor.bytes(BUILD_ID_BYTES)?, cursor.bytes(4)?[0]);
         let id = match header.has(flag::BUILD_ID_HAS_SIZE) {
             true => &id[..BUILD_ID_BYTES.min(size.into())],
             false => without_padding(id),
@@ -160,21 +159,21 @@ impl<'m, 'a> Records<'m, 'a> {
 fn change(header: Header, cursor: &mut Cursor) -> Result<Option<Event>, Damage> {
     Ok(match header.kind {
         kind::MAP | kind::MAP2 if !header.has(flag::MAPS_DATA) => {
-            let (pid, _tid) = (half(cursor)?, half(cursor)?);
-            let (start, length, offset) = (word(cursor)?, word(cursor)?, word(cursor)?);
+            let (pid, _tid) = (cursor.u32()?, cursor.u32()?);
+            let (start, length, offset) = (cursor.u64()?, cursor.u64()?, cursor.u64()?);
             let mut build_id = None;
             if header.kind == kind::MAP2 {
                 let (size, id) = (cursor.bytes(4)?[0], cursor.bytes(BUILD_ID_BYTES)?);
                 let id = &id[..BUILD_ID_BYTES.min(size.into())];
                 build_id = header.has(flag::MAP_HAS_BUILD_ID).then(|| id.to_vec());
-                let _protection_and_flags = word(cursor)?;
+                let _protection_and_flags = cursor.u64()?;
             }
             let path = cursor.c_string()?.to_vec();
             Some(Event::Map(Map { pid, start, length, offset, path, build_id }))
         }
-        kind::COMMAND if header.has(flag::IS_EXEC) => Some(Event::Exec { pid: half(cursor)? }),
+        kind::COMMAND if header.has(flag::IS_EXEC) => Some(Event::Exec { pid: cursor.u32()? }),
         kind::FORK => {
-            let (child, parent) = (half(cursor)?, half(cursor)?);
+            let (child, parent) = (cursor.u32()?, cursor.u32()?);
             (child != parent).then_some(Event::Fork { parent, child })
         }
         _ => None,

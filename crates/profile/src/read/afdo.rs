@@ -11,29 +11,21 @@ use crate::{Inlinee, Line, Location, Name, Samples, Target};
 /// "*704", which create_gcov stamps on any layout unless it is given a version.
 const DEFAULT_VERSION: u32 = 0x3430_372a;
 
-fn word(cursor: &mut Cursor) -> Result<u32, Damage> {
-    cursor.array().map(u32::from_le_bytes)
-}
-
-fn counter(cursor: &mut Cursor) -> Result<u64, Damage> {
-    cursor.array().map(u64::from_le_bytes)
-}
-
 fn location(cursor: &mut Cursor) -> Result<Location, Damage> {
-    word(cursor).map(|word| Location::new(word >> 16, word & 0xffff))
+    cursor.u32().map(|word| Location::new(word >> 16, word & 0xffff))
 }
 
 /// Enters a section, and returns the bytes that it claims to have.
 fn section(cursor: &mut Cursor, tag: u32) -> Result<usize, Damage> {
-    match word(cursor)? {
-        found if found == tag => Ok(word(cursor)? as usize * 4),
+    match cursor.u32()? {
+        found if found == tag => Ok(cursor.u32()? as usize * 4),
         found => Err(cursor.damage(format!("section {found:#x} is where {tag:#x} belongs"))),
     }
 }
 
 /// A string whose length is in units of `unit` bytes, and includes NULs.
 fn string<'a>(cursor: &mut Cursor<'a>, unit: usize) -> Result<&'a [u8], Damage> {
-    let length = word(cursor)? as usize * unit;
+    let length = cursor.u32()? as usize * unit;
     let bytes = cursor.bytes(length)?;
     Ok(&bytes[..memchr::memchr(0, bytes).unwrap_or(length)])
 }
@@ -41,9 +33,9 @@ fn string<'a>(cursor: &mut Cursor<'a>, unit: usize) -> Result<&'a [u8], Damage> 
 fn names<'a>(cursor: &mut Cursor<'a>, version: u32) -> Result<Vec<Spelling<'a>>, Damage> {
     section(cursor, NAMES)?;
     if version == 3 {
-        (0..word(cursor)?).try_for_each(|_| string(cursor, 1).map(drop))?;
+        (0..cursor.u32()?).try_for_each(|_| string(cursor, 1).map(drop))?;
     }
-    let count = word(cursor)?;
+    let count = cursor.u32()?;
     // Some create_gcov releases stamp version 2 on padded strings. The first name is empty, and
     // shows which they are.
     let padded = match version {
@@ -60,19 +52,19 @@ fn names<'a>(cursor: &mut Cursor<'a>, version: u32) -> Result<Vec<Spelling<'a>>,
 }
 
 fn instance(cursor: &mut Cursor, names: usize, depth: usize) -> Result<(Name, Samples), Damage> {
-    let index = word(cursor)?;
+    let index = cursor.u32()?;
     let name = Name(within(cursor, index.into(), names)?);
-    let (lines, inlinees) = (word(cursor)?, word(cursor)?);
+    let (lines, inlinees) = (cursor.u32()?, cursor.u32()?);
     let mut samples = Samples::default();
     for _ in 0..lines {
-        let (location, targets, count) = (location(cursor)?, word(cursor)?, counter(cursor)?);
+        let (location, targets, count) = (location(cursor)?, cursor.u32()?, cursor.u64()?);
         samples.lines.push(Line { location, count });
         samples.total = samples.total.saturating_add(count);
         for _ in 0..targets {
-            if word(cursor)? != INDIRECT_CALL {
+            if cursor.u32()? != INDIRECT_CALL {
                 return Err(cursor.damage("a histogram is not one of call targets"));
             }
-            let (index, count) = (counter(cursor)?, counter(cursor)?);
+            let (index, count) = (cursor.u64()?, cursor.u64()?);
             samples.targets.push(Target {
                 location,
                 name: Name(within(cursor, index, names)?),
@@ -92,7 +84,7 @@ fn instance(cursor: &mut Cursor, names: usize, depth: usize) -> Result<(Name, Sa
 
 pub(super) fn read(data: &[u8], intake: &mut Intake) -> Result<(), ReadError> {
     let cursor = &mut Cursor::new(data);
-    let (_magic, version, _stamp) = (word(cursor)?, word(cursor)?, word(cursor)?);
+    let (_magic, version, _stamp) = (cursor.u32()?, cursor.u32()?, cursor.u32()?);
     let has_summary = cursor.rest().starts_with(&SUMMARY.to_le_bytes());
     let version = match version {
         1..=3 => version,
@@ -110,17 +102,17 @@ pub(super) fn read(data: &[u8], intake: &mut Intake) -> Result<(), ReadError> {
     };
     if has_summary {
         cursor.bytes(4 + 5 * 8)?;
-        let cutoffs = counter(cursor)? as usize;
+        let cutoffs = cursor.u64()? as usize;
         cursor.bytes(cutoffs.saturating_mul(4 + 2 * 8))?;
     }
     let names = intake.resolve_table(names(cursor, version)?);
     section(cursor, FUNCTIONS)?;
-    let mut functions = 0..word(cursor)?;
+    let mut functions = 0..cursor.u32()?;
     intake.add_stream(&names, || {
         if functions.next().is_none() {
             return Ok(None);
         }
-        let head = counter(cursor)?;
+        let head = cursor.u64()?;
         cursor.bytes(if version == 3 { 8 } else { 0 })?; // The time of its first run.
         let (name, samples) = instance(cursor, names.len(), 0)?;
         Ok(Some((name.into(), Samples { head, ..samples })))

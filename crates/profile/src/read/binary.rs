@@ -18,15 +18,10 @@ pub(super) fn after_version(data: &[u8]) -> Result<Cursor<'_>, Damage> {
     }
 }
 
-#[inline]
-pub(super) fn small(cursor: &mut Cursor) -> Result<u32, Damage> {
-    cursor.uleb()?.try_into().map_err(|_| cursor.damage("a number does not fit in 32 bits"))
-}
-
 /// An index into a table of `length` items.
 #[inline]
 pub(super) fn index(cursor: &mut Cursor, length: usize) -> Result<u32, Damage> {
-    let index = small(cursor)?;
+    let index = cursor.uleb32()?;
     within(cursor, index.into(), length)
 }
 
@@ -40,7 +35,7 @@ pub(super) fn within(cursor: &Cursor, index: u64, length: usize) -> Result<u32, 
 
 #[inline]
 pub(super) fn location(cursor: &mut Cursor) -> Result<Location, Damage> {
-    Ok(Location::new(small(cursor)?, small(cursor)?))
+    Ok(Location::new(cursor.uleb32()?, cursor.uleb32()?))
 }
 
 /// Runs `level` one inlinee further down.
@@ -57,7 +52,7 @@ pub(super) fn descend<'a, R>(
 
 pub(super) fn summary(cursor: &mut Cursor) -> Result<Summary, Damage> {
     let cutoff = |cursor: &mut Cursor| {
-        Ok(Cutoff { share: small(cursor)?, min_count: cursor.uleb()?, counts: cursor.uleb()? })
+        Ok(Cutoff { share: cursor.uleb32()?, min_count: cursor.uleb()?, counts: cursor.uleb()? })
     };
     Ok(Summary {
         total: cursor.uleb()?,

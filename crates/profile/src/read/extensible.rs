@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use runahead_files::{Cursor, Damage};
 
 use super::ReadError;
-use super::binary::{self, Decoder, descend, index, location, small};
+use super::binary::{self, Decoder, descend, index, location};
 use super::intake::{Intake, Records, Spelling, Wanted};
 use super::name_table::NameTable;
 use super::sections::{Section, table};
@@ -148,7 +148,7 @@ impl<'a> Tables<'a> {
         depth: usize,
     ) -> Result<(), Damage> {
         let checksum = if section.has(PROBE_BASED) { cursor.uleb()? } else { 0 };
-        let attributes = if section.has(HAS_ATTRIBUTES) { small(cursor)? } else { 0 };
+        let attributes = if section.has(HAS_ATTRIBUTES) { cursor.uleb32()? } else { 0 };
         if let Some(samples) = &mut samples {
             (samples.checksum, samples.attributes) = (checksum, attributes);
         }

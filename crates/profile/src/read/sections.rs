@@ -25,11 +25,15 @@ pub struct Section {
 
 pub(super) fn table(data: &[u8]) -> Result<Vec<Section>, Damage> {
     let mut cursor = after_version(data)?;
-    let mut word = || cursor.array().map(u64::from_le_bytes);
     let mut sections = Vec::new();
-    for _ in 0..word()? {
-        let (kind, flags) = (word()?, word()?);
-        sections.push(Section { kind, flags, offset: word()? as usize, size: word()? as usize });
+    for _ in 0..cursor.u64()? {
+        let (kind, flags) = (cursor.u64()?, cursor.u64()?);
+        sections.push(Section {
+            kind,
+            flags,
+            offset: cursor.u64()? as usize,
+            size: cursor.u64()? as usize,
+        });
     }
     if sections.iter().any(|section| section.offset.saturating_add(section.size) > data.len()) {
         return Err(Damage { offset: data.len(), ..cursor.truncated() });

@@ -63,7 +63,7 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn version(&mut self) -> Result<u32, Damage> {
         self.cursor.bytes(MAGIC.len())?;
-        self.cursor.array().map(u32::from_le_bytes)
+        self.cursor.u32()
     }
 
     fn rows(&mut self, data: &[u8]) -> Result<Rows, Damage> {
@@ -80,7 +80,7 @@ impl Reader<'_> {
             statistics: self.statistics()?,
         };
         let checksum = crc32fast::hash(&data[..self.cursor.offset()]);
-        if self.cursor.array().map(u32::from_le_bytes)? != checksum {
+        if self.cursor.u32()? != checksum {
             return Err(self.cursor.damage("the checksum does not match"));
         }
         if !self.cursor.rest().is_empty() {
