@@ -21,8 +21,10 @@ pub struct Pace {
     cost: f64,
     /// The running average of the number of CPUs in use.
     cpus: f64,
-    /// A wait before or after the run, and for how many CPUs it has been charged.
-    wait: (Duration, f64),
+    /// A wait before or after the run.
+    wait: Duration,
+    /// For how many CPUs the wait has been charged.
+    charged_cpus: f64,
     /// Seconds that may still be spent.
     credit: f64,
     bursts: u32,
@@ -33,7 +35,16 @@ impl Pace {
     /// `wait` is added to the run whatever is sampled.
     pub fn new(overhead: f64, wait: Duration) -> Self {
         let (credit, random) = (-wait.as_secs_f64(), fastrand::Rng::new());
-        Self { overhead, cost: FIRST_COST, cpus: 1.0, wait: (wait, 1.0), credit, bursts: 0, random }
+        Self {
+            overhead,
+            cost: FIRST_COST,
+            cpus: 1.0,
+            wait,
+            charged_cpus: 1.0,
+            credit,
+            bursts: 0,
+            random,
+        }
     }
 
     /// How many blocks the next burst should run.
@@ -49,9 +60,8 @@ impl Pace {
     /// The program has had `cpus` for `time`, the time that it lost to us included.
     pub fn earn(&mut self, time: Duration, cpus: f64) {
         self.cpus += (cpus - self.cpus) / HORIZON;
-        let (wait, charged) = self.wait;
-        self.spend(wait.mul_f64((self.cpus - charged).max(0.0)));
-        self.wait.1 = charged.max(self.cpus);
+        self.spend(self.wait.mul_f64((self.cpus - self.charged_cpus).max(0.0)));
+        self.charged_cpus = self.charged_cpus.max(self.cpus);
         let earned = time.as_secs_f64() * cpus * self.share();
         // Savings are not spent in a rush, which would be felt.
         self.credit = (self.credit + earned).min(self.cost * HORIZON);
