@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use runahead_binary::{Binary, DebugFiles, Likeness, Storage};
 use runahead_files::Printable;
 use runahead_recording::Module;
@@ -21,7 +22,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE", requires = "binary")]
     dwp: Option<PathBuf>,
     /// A folder to search for debug files, before /usr/lib/debug
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", value_parser = PathBufValueParser::new().try_map(folder))]
     debug_file_directory: Vec<PathBuf>,
     /// Insist that the binary is a Linux kernel; one is recognised without this
     #[arg(long, requires = "binary")]
@@ -31,6 +32,10 @@ pub struct Args {
     program: Vec<OsString>,
     #[command(flatten)]
     store: crate::store::Flags,
+}
+
+fn folder(path: PathBuf) -> Result<PathBuf, &'static str> {
+    if path.is_dir() { Ok(path) } else { Err("it is no folder") }
 }
 
 /// Binaries stay open until the command ends.
@@ -47,9 +52,6 @@ impl Args {
     }
 
     fn open(&self, path: &Path, debug: Option<PathBuf>, for_gcc: bool) -> Result<Opened> {
-        if let Some(folder) = self.debug_file_directory.iter().find(|folder| !folder.is_dir()) {
-            bail!("{} is no folder; correct --debug-file-directory", shown(folder));
-        }
         let files = DebugFiles {
             file: self.debug_binary.clone().or(debug.filter(|debug| debug != path)),
             package: self.dwp.clone(),

@@ -39,6 +39,7 @@ fn missing_debug_info_and_broken_files_are_refused() {
     app.refuses("app.rec --binary app.c", "app.c: it is not a 64-bit ELF file");
     app.refuses("app.rec --binary app --show-disassembly-only", "does not disassemble");
     app.refuses("--binary app", "RECORDING");
+    app.refuses("app.rec --debug-file-directory absent", "is no folder");
     app.runahead("gen app.rec --binary app -o ./app.rec").fails_with("also an input");
 
     let whole = std::fs::read(app.0.join("app.rec")).unwrap();
