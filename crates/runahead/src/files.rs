@@ -142,6 +142,11 @@ pub fn refuse_terminal(output: &Path) -> Result<()> {
     Ok(())
 }
 
+/// The same for a sample profile, which may be text.
+pub fn refuse_terminal_for(format: Format, output: &Path) -> Result<()> {
+    if format == Format::Text { Ok(()) } else { refuse_terminal(output) }
+}
+
 /// Says what only the extensible binary could have held.
 pub fn warn_of_losses(profile: &Profile, format: Format) {
     if format == Format::ExtBinary {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use runahead_files::Output;
-use runahead_profile::{Format, Merger, Profile, WriteOptions};
+use runahead_profile::{Merger, Profile, WriteOptions};
 
 use super::binaries::{Opened, shown};
 use crate::files;
@@ -43,9 +43,7 @@ impl Product {
     fn write(&self, path: &Path) -> Result<()> {
         if let Self::Profile(profile, options) = self {
             files::warn_of_losses(profile, options.format);
-            if options.format != Format::Text {
-                files::refuse_terminal(path)?;
-            }
+            files::refuse_terminal_for(options.format, path)?;
         }
         files::write(path, |out| match self {
             Self::Profile(profile, options) => Ok(profile.write(out, *options)?),

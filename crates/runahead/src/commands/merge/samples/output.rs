@@ -93,7 +93,7 @@ impl Flags {
                 eprintln!("runahead: warning: {flag} has no effect without --extbinary");
             }
         }
-        if format == Format::Text { Ok(()) } else { files::refuse_terminal(output) }
+        files::refuse_terminal_for(format, output)
     }
 
     pub fn write(&self, profile: &mut Profile, output: &Path) -> Result<()> {
