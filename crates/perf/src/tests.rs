@@ -165,6 +165,9 @@ fn a_script_may_have_any_fields_and_line_ends() {
     ];
     assert_eq!(samples(SCRIPT), expected);
     assert_eq!(samples(format!("\u{feff}{}", SCRIPT.trim_end().replace('\n', "\r\n"))), expected);
+    let only_returns = SCRIPT.replace('\n', "\r");
+    assert!(is_perf(only_returns.as_bytes()));
+    assert_eq!(samples(only_returns), expected);
 }
 
 #[test]

@@ -20,6 +20,11 @@ const MAX_LOOSE_FRAMES: usize = 1 << 16;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
+/// The byte that ends a line, in the script that starts with `head`.
+fn line_end(head: &[u8]) -> u8 {
+    if head.contains(&b'\r') && !head.contains(&b'\n') { b'\r' } else { b'\n' }
+}
+
 pub(crate) fn is_script(head: &[u8]) -> bool {
     let head = head.strip_prefix(BYTE_ORDER_MARK).unwrap_or(head);
     let mut branches = Vec::new();
@@ -32,17 +37,19 @@ pub(crate) fn is_script(head: &[u8]) -> bool {
         Line::Address { is_padded, .. } => is_padded,
         _ => false,
     };
-    !head.contains(&0) && head.split(|&byte| byte == b'\n').any(is_telling)
+    let end = line_end(head);
+    !head.contains(&0) && head.split(|&byte| byte == end).any(is_telling)
 }
 
 pub(crate) fn read(source: impl Read, machine: &mut Machine) -> Result<Vec<Warning>, Error> {
     let mut source = BufReader::with_capacity(1 << 18, source);
+    let end = line_end(source.fill_buf()?);
     let mut samples =
         Samples { machine, sample: RawSample::default(), repeat: None, is_chain: false };
     samples.reset();
     let (mut text, mut branches) = (Vec::new(), Vec::new());
     let (mut number, mut skipped, mut first_skipped) = (0, 0, None);
-    while (&mut source).take(MAX_LINE).read_until(b'\n', &mut text)? > 0 {
+    while (&mut source).take(MAX_LINE).read_until(end, &mut text)? > 0 {
         number += 1;
         let line = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&text);
         match line::parse(line, &mut branches) {
