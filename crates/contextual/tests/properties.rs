@@ -129,6 +129,14 @@ fn contexts_that_never_ran_are_left_out_of_yaml() {
 }
 
 #[test]
+fn an_empty_profile_is_recognized() {
+    for version in [Version::One, Version::Four] {
+        assert!(Profile::recognizes(&yaml(&Profile { version, ..Profile::default() })));
+    }
+    assert!(!Profile::recognizes(b"[]:1:0\n 1: 1\n"));
+}
+
+#[test]
 fn a_deep_tree_needs_no_stack() {
     const DEPTH: usize = 20_000;
     let (leaf, open) = ("{Guid: 2, Counters: [1]}", "{Guid: 1, Counters: [1], Callsites: [[], [");

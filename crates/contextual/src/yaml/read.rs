@@ -19,7 +19,12 @@ pub fn recognizes(data: &[u8]) -> bool {
     // A sample profile whose first function has such a name is one scalar, or no YAML at all.
     let keys = match events.next() {
         Ok(Event::MappingStart { .. }) => SECTIONS,
-        Ok(Event::SequenceStart { .. }) if events.function() == Ok(true) => CONTEXT_KEYS,
+        Ok(Event::SequenceStart { .. }) => match events.function() {
+            Ok(true) => CONTEXT_KEYS,
+            // A profile of version 1 in which no root ran.
+            Ok(false) => return matches!(events.next(), Ok(Event::StreamEnd { .. })),
+            Err(_) => return false,
+        },
         _ => return false,
     };
     events.key(keys, &mut 0).is_ok()
