@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use super::name_table::{NameTable, refuse_names};
+use super::name_table::{NameTable, refuse_names, refuse_nul};
 use super::{WriteError, order};
 use crate::format::afdo::*;
 use crate::samples::deeper;
@@ -115,13 +115,14 @@ pub(super) fn write(
             || samples.inlinees().iter().any(|inlinee| too_wide(inlinee.location))
     }) {
         return Err(WriteError::Unsupported(
-            "the GCC format cannot hold a discriminator above 65535; write extbinary or text"
+            "the GCC format cannot hold a line or discriminator above 65535; write extbinary or text"
                 .into(),
         ));
     }
     let (names, table) = (&profile.names, &NameTable::new(profile, false));
     let why = "is a hash, which GCC cannot match; start from a profile with plain names";
     refuse_names(&table.sorted, names, |name| names.is_hashed(name), why)?;
+    refuse_nul(&table.sorted, names)?;
 
     let mut writer = Writer { out: MAGIC.to_vec(), names, table };
     writer.u32(version);

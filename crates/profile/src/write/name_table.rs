@@ -56,14 +56,19 @@ pub(super) fn refuse_names(
     })
 }
 
+/// A reader would take a NUL as the end of the name.
+pub(super) fn refuse_nul(list: &[Name], names: &Names) -> Result<(), WriteError> {
+    let has_nul = |name| memchr::memchr(0, names.text(name)).is_some();
+    refuse_names(list, names, has_nul, "holds a NUL byte; rename it")
+}
+
 /// Appends each name and a NUL.
 pub(super) fn put_strings(
     out: &mut Vec<u8>,
     list: &[Name],
     names: &Names,
 ) -> Result<(), WriteError> {
-    let has_nul = |name| memchr::memchr(0, names.text(name)).is_some();
-    refuse_names(list, names, has_nul, "holds a NUL byte; rename it")?;
+    refuse_nul(list, names)?;
     out.reserve(list.iter().map(|&name| names.text(name).len() + 1).sum());
     for &name in list {
         out.extend_from_slice(names.text(name));

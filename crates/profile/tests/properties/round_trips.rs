@@ -68,6 +68,16 @@ fn the_extensible_binary_keeps_flags_and_symbols() {
 }
 
 #[test]
+fn no_format_cuts_a_name_at_a_nul() {
+    let mut profile = Profile::default();
+    let name = profile.names.intern("f\0g");
+    profile.function_mut(name).total = 1;
+    for format in [Format::Text, Format::Binary, Format::ExtBinary, Format::Afdo2, Format::Afdo3] {
+        assert!(profile.to_bytes(format).is_err(), "{format:?}");
+    }
+}
+
+#[test]
 fn afdo_strings_may_be_padded_under_any_old_version() {
     let words =
         |words: &[u32]| words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>();
