@@ -93,6 +93,17 @@ impl State {
         self.registers[usize::from(register)]
     }
 
+    /// Where the first value of `rbp` was stored.
+    fn saved_rbp(&self) -> Option<Sum> {
+        const { assert!(CALLEE_SAVED[1] == RBP) };
+        self.saved[1]
+    }
+
+    /// Whether `rbp` points at its own saved value, as after `push rbp; mov rbp, rsp`.
+    pub fn has_frame_pointer(&self) -> bool {
+        self.saved_rbp().is_some_and(|slot| self.get(RBP) == Value::Sum(slot))
+    }
+
     /// How far the stack has grown since the start, if by a constant.
     pub fn depth(&self) -> Option<i32> {
         self.get(RSP).on_stack()?.checked_neg()
@@ -193,7 +204,7 @@ impl State {
                 if self.made_system_call
                     && clears_frame_pointer(instruction)
                     && self.get(RBP) == Value::initial(RBP)
-                    && self.saved[1].is_none() =>
+                    && self.saved_rbp().is_none() =>
             {
                 self.is_first_frame = true;
             }

@@ -36,7 +36,7 @@ impl State {
         let height = |register| self.get(register).on_stack().map(i64::from);
         // Both hold whatever path led here, while the stack pointer may differ by path or by turn
         // of a loop. Compilers count down to r11 when they probe a large frame.
-        let is_frame_pointer = height(RBP) == Some(-8) && self.saved[1] == self.get(RBP).sum();
+        let is_frame_pointer = height(RBP) == Some(-8) && self.has_frame_pointer();
         let is_probing = height(RSP)
             .zip(height(R11))
             .is_some_and(|(sp, limit)| limit < sp && (sp - limit) % i64::from(PAGE) == 0);
@@ -94,8 +94,7 @@ impl State {
 
     /// A slot of a realigned frame as a register and an offset.
     fn reach(&self, slot: Sum) -> Option<(Reg, i64)> {
-        let is_frame_pointer = self.saved[1].is_some() && self.saved[1] == self.get(RBP).sum();
-        let candidates = if is_frame_pointer { [RBP, RSP] } else { [RSP, RBP] };
+        let candidates = if self.has_frame_pointer() { [RBP, RSP] } else { [RSP, RBP] };
         candidates.into_iter().find_map(|register| {
             let pointer = self.get(register).sum().filter(|pointer| pointer.base == slot.base)?;
             Some((register, i64::from(slot.offset) - i64::from(pointer.offset)))
