@@ -4,13 +4,14 @@
 use std::iter;
 
 use indexmap::IndexSet;
-use runahead_recording::{Counter, FileOffset, Location, ModuleId, Recording};
+use runahead_recording::{Branch, Counter, FileOffset, Location, ModuleId, Recording};
 use rustc_hash::FxHashMap;
 
 use crate::demangle::without_suffixes;
 use crate::{Binaries, tree};
 
-/// A function that is entered once, such as `main`, may be seen that once.
+/// A function that is entered once, such as `main`, may be seen that once. Since a heavy burst makes
+/// one call count as many, the function must be seen to leave as often.
 const MIN_CALLS_SEEN: f64 = 4.0;
 const MIN_SHARE: f64 = 0.02;
 const MAX_ROOTS: usize = 16;
@@ -34,6 +35,7 @@ struct Stack {
     function: usize,
     work: f64,
     calls: f64,
+    exits: f64,
 }
 
 /// The stacks of a recording, without the frames of other modules.
@@ -68,6 +70,16 @@ impl Stacks<'_, '_> {
         })
     }
 
+    /// Whether `branch` is a return or a tail call that leaves one of the functions.
+    fn is_exit(&mut self, Branch { from, to }: Branch) -> bool {
+        let [inside, target] = [from, to].map(|end| self.function(end).map(|found| found.0));
+        let flow = || {
+            let binary = self.binaries.get(from.module)?;
+            Some(binary.code().at(binary.layout().address_of(from.offset)?)?.flow)
+        };
+        inside.is_some() && inside != target && flow().is_some_and(|flow| !flow.is_call())
+    }
+
     fn add(&mut self, recording: &Recording) {
         let (mut by_context, mut is_whole) = (vec![0, 0], vec![true, false]);
         for (_, parent, frame) in recording.contexts.iter() {
@@ -96,6 +108,10 @@ impl Stacks<'_, '_> {
                 let caller = self.callee(by_context[context.0 as usize], branch.from);
                 let stack = self.callee(caller, branch.to);
                 self.stacks[stack].calls += count as f64 * scale;
+            }
+            if is_usable && self.is_exit(branch) {
+                let stack = self.callee(by_context[context.0 as usize], branch.from);
+                self.stacks[stack].exits += count as f64 * scale;
             }
         }
     }
@@ -126,6 +142,7 @@ pub fn suggest_roots(
         sums
     };
     let calls = by_function(&|index| stacks[index].calls, &stacks);
+    let exits = by_function(&|index| stacks[index].exits, &stacks);
     let total: f64 = stacks.iter().map(|stack| stack.work).sum();
 
     let mut roots = Vec::new();
@@ -133,7 +150,7 @@ pub fn suggest_roots(
         let mut under: Vec<_> = stacks.iter().map(|stack| stack.work).collect();
         (1..stacks.len()).rev().for_each(|index| under[stacks[index].caller] += under[index]);
         let work = by_function(&|index| under[index], &stacks);
-        let eligible = (0..symbols.len()).filter(|&function| calls[function] >= MIN_CALLS_SEEN);
+        let eligible = (0..symbols.len()).filter(|&f| calls[f].min(exits[f]) >= MIN_CALLS_SEEN);
         // Of equals, the one that was met first is the outer.
         let best = eligible.rev().max_by(|&a, &b| work[a].total_cmp(&work[b]));
         let Some(best) = best.filter(|&best| work[best] / total >= MIN_SHARE) else { break };
@@ -146,4 +163,40 @@ pub fn suggest_roots(
         }
     }
     roots
+}
+
+#[cfg(test)]
+mod tests {
+    use runahead_binary::{Binary, Flow, Storage};
+    use runahead_recording::{ContextId, Module, Range};
+
+    use super::*;
+
+    #[test]
+    fn one_call_in_a_heavy_burst_makes_no_root() {
+        let (storage, path) = (Storage::default(), std::env::current_exe().unwrap());
+        let binary = Binary::open(&storage, &path).unwrap();
+        let mut recording = Recording::default();
+        let module = recording.modules.intern(Module { identity: binary.identity(), path });
+        let at = |address| Location { module, offset: binary.layout().offset_of(address).unwrap() };
+        let outside = Location { module, offset: FileOffset(0) };
+        let mut returning = binary.symbols().all().iter().rev().filter_map(|symbol| {
+            let exit = binary.code().within(symbol.span).find(|it| it.flow == Flow::Return)?;
+            Some((at(symbol.span.start), at(exit.address)))
+        });
+        let [once, often] = [(); 2].map(|()| returning.next().unwrap());
+
+        // One call of weight 100, and 50 calls and returns of weight 1.
+        for ((entry, _), calls, work) in [(once, 100, 900), (often, 50, 100)] {
+            let range = Range { module, first: entry.offset, last: entry.offset };
+            recording.ranges.add(ContextId::ROOT, range, work);
+            recording.branches.add(ContextId::ROOT, Branch { from: outside, to: entry }, calls);
+        }
+        recording.branches.add(ContextId::ROOT, Branch { from: often.1, to: outside }, 50);
+        recording.statistics.add(Counter::TAKEN_BRANCHES, 101);
+
+        let binaries = Binaries::find(&storage, &recording.modules, [binary.path()]).unwrap();
+        let roots = suggest_roots(&recording, &binaries, &[module]);
+        assert_eq!(Vec::from_iter(roots.iter().map(|root| root.share)), [0.1]);
+    }
 }
