@@ -53,15 +53,14 @@ struct Description {
     has_previous: bool,
 }
 
-/// The named programs, or else all the small ones.
+/// The programs with these names, or in these groups.
 pub fn programs(names: &[String], cache: &Path) -> Result<Vec<Program>> {
-    let small: Vec<_> = output(workload().arg("list"))?.lines().map(String::from).collect();
-    let open = |name: &String| {
+    let open = |name: &str| {
         let described = output(workload().args(["describe", name]))?;
         let Description { train, r#ref, manifest, has_previous } =
             serde_json::from_str(&described)?;
         Ok(Program {
-            name: name.clone(),
+            name: name.to_owned(),
             is_rust: manifest.is_some(),
             manifest,
             has_previous,
@@ -70,7 +69,7 @@ pub fn programs(names: &[String], cache: &Path) -> Result<Vec<Program>> {
             gcc: None,
         })
     };
-    if names.is_empty() { &small } else { names }.iter().map(open).collect()
+    output(workload().arg("list").args(names))?.lines().map(open).collect()
 }
 
 impl Program {
@@ -87,7 +86,12 @@ impl Program {
 
     /// The same program, built by `gcc` and the g++ beside it.
     pub fn with_gcc(&self, gcc: &str) -> Self {
-        Self { gcc: Some(gcc.to_owned()), ..self.clone() }
+        Self { gcc: Some(gcc.to_owned()), cache: self.cache.join("gcc"), ..self.clone() }
+    }
+
+    /// Where its builds are kept.
+    pub fn folder(&self) -> &Path {
+        &self.cache
     }
 
     /// Makes `command` build with this program's compiler.

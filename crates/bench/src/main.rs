@@ -24,8 +24,8 @@ use crate::sections::Section;
 struct Cli {
     /// What to measure [default: everything]
     sections: Vec<Section>,
-    /// Programs of the corpus, separated by commas [default: all but the large ones]
-    #[arg(long, value_delimiter = ',')]
+    /// Programs of the corpus or its groups (core, more, large), separated by commas
+    #[arg(long, value_delimiter = ',', default_value = "core")]
     programs: Vec<String>,
     /// How many times to time each command [default: by section]
     #[arg(long, value_parser = clap::value_parser!(u16).range(1..))]

@@ -1,56 +1,79 @@
 //! A table of speed-ups: several builds of each program, timed on `ref` against the baseline.
 
-use std::iter;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::{fs, iter};
 
 use anyhow::{Result, ensure};
+use rayon::prelude::*;
 use runahead_timing::{geometric_mean, on_one_core, speedup};
 
-use crate::commands::{CONFIDENCE, output, time};
+use crate::commands::{CONFIDENCE, Runs, output, time};
 use crate::corpus::{Input, Program};
 use crate::table::Table;
 
-pub struct Race {
-    table: Table,
+/// Prints the table. `build` makes one build of a program for each of `columns`, and gets a folder
+/// for them. Programs are built on all cores, and none is timed until all are built.
+pub fn race<'a>(
+    title: &str,
+    columns: &[&str],
     rounds: usize,
-    /// By program, then by build with the baseline first, then by round.
-    seconds: Vec<Vec<Vec<f64>>>,
+    programs: impl IntoIterator<Item = &'a Program>,
+    build: impl Fn(&Program, &Path) -> Result<Vec<PathBuf>> + Sync,
+) -> Result<()> {
+    let programs: Vec<_> = programs.into_iter().collect();
+    let built = programs.par_iter().with_max_len(1).map(|&program| {
+        let folder = tempfile::tempdir()?;
+        let binaries = [vec![program.baseline()?], build(program, folder.path())?].concat();
+        compare_output(program, &binaries)?;
+        Ok((program, binaries, folder))
+    });
+    let built = built.collect::<Result<Vec<_>>>()?;
+    let timed = (built.par_iter().with_max_len(1))
+        .map(|(program, binaries, _)| cpu_seconds(program, binaries, rounds));
+    let seconds = timed.collect::<Result<Vec<_>>>()?;
+
+    let mut table = Table::new(title, iter::once(&"Program").chain(columns));
+    for (program, builds) in iter::zip(&programs, &seconds) {
+        let cells = builds[1..].iter().map(|build| speedup(&builds[0], build, CONFIDENCE));
+        table.row(iter::once(program.name.clone()).chain(cells.map(|cell| cell.to_string())));
+    }
+    if seconds.len() > 1 {
+        let mean = |build: usize| {
+            let pairs = seconds.iter().map(|builds| (&*builds[0], &*builds[build]));
+            geometric_mean(&pairs.collect::<Vec<_>>(), CONFIDENCE).to_string()
+        };
+        table.row(iter::once("Geometric mean".into()).chain((1..=columns.len()).map(mean)));
+    }
+    if !seconds.is_empty() {
+        table.print();
+    }
+    Ok(())
 }
 
-impl Race {
-    pub fn new(title: &str, builds: &[&str], rounds: usize) -> Self {
-        let table = Table::new(title, iter::once(&"Program").chain(builds));
-        Self { table, rounds, seconds: Vec::new() }
+fn compare_output(program: &Program, binaries: &[PathBuf]) -> Result<()> {
+    let printed = |binary| output(&mut program.command(binary, Input::Ref));
+    let expected = printed(&binaries[0])?;
+    for binary in &binaries[1..] {
+        ensure!(printed(binary)? == expected, "{} prints another result", binary.display());
     }
+    Ok(())
+}
 
-    /// Checks that the builds print what the baseline prints, and times them.
-    pub fn run(&mut self, program: &Program, builds: &[PathBuf]) -> Result<()> {
-        eprintln!("{}: timing {} rounds", program.name, self.rounds);
-        let baseline = program.baseline()?;
-        let binaries = iter::once(&baseline).chain(builds);
-        let mut commands: Vec<_> = binaries.map(|path| program.command(path, Input::Ref)).collect();
-        let expected = output(&mut commands[0])?;
-        for command in &mut commands[1..] {
-            ensure!(output(command)? == expected, "{command:?} prints another result");
+/// By binary, then by round.
+fn cpu_seconds(program: &Program, binaries: &[PathBuf], rounds: usize) -> Result<Vec<Vec<f64>>> {
+    eprintln!("{}: timing {rounds} rounds", program.name);
+    let mut seconds = vec![Vec::new(); binaries.len()];
+    for _ in 0..rounds {
+        // Where a file lies in memory can move its speed, so no copy serves twice.
+        let folder = tempfile::tempdir()?;
+        let mut commands = Vec::new();
+        for (index, binary) in binaries.iter().enumerate() {
+            let copy = folder.path().join(index.to_string());
+            fs::copy(binary, &copy)?;
+            commands.push(program.command(copy, Input::Ref));
         }
-        let runs = time(&mut commands, self.rounds, on_one_core)?;
-        let seconds: Vec<_> = runs.iter().map(|runs| runs.cpu()).collect();
-        let cells = seconds[1..].iter().map(|build| speedup(&seconds[0], build, CONFIDENCE));
-        self.table.row(iter::once(program.name.clone()).chain(cells.map(|cell| cell.to_string())));
-        self.seconds.push(seconds);
-        Ok(())
+        let runs = time(&mut commands, 1, on_one_core)?;
+        iter::zip(&mut seconds, runs.iter().map(Runs::cpu)).for_each(|(all, new)| all.extend(new));
     }
-
-    pub fn print(mut self) {
-        if let [first, _, ..] = &self.seconds[..] {
-            let mean = |build: usize| {
-                let pairs = self.seconds.iter().map(|program| (&*program[0], &*program[build]));
-                geometric_mean(&pairs.collect::<Vec<_>>(), CONFIDENCE).to_string()
-            };
-            self.table.row(iter::once("Geometric mean".into()).chain((1..first.len()).map(mean)));
-        }
-        if !self.seconds.is_empty() {
-            self.table.print();
-        }
-    }
+    Ok(seconds)
 }

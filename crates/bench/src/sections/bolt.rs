@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use crate::Bench;
 use crate::commands::{llvm_tool, output};
 use crate::corpus::Input;
-use crate::race::Race;
+use crate::race::race;
 
 const LAYOUT: [&str; 4] =
     ["-reorder-blocks=ext-tsp", "-reorder-functions=cdsort", "-split-functions", "-split-all-cold"];
@@ -15,14 +15,13 @@ const LAYOUT: [&str; 4] =
 pub fn run(bench: &Bench) -> Result<()> {
     let columns = ["runahead", "BOLT's instrumentation"];
     let title = "Speed-up of the ordinary build by BOLT (95% intervals)";
-    let mut race = Race::new(title, &columns[..1 + usize::from(bench.peers)], bench.rounds(8));
-    for program in &bench.programs {
+    let columns = &columns[..1 + usize::from(bench.peers)];
+    race(title, columns, bench.rounds(8), &bench.programs, |program, folder| {
         let flag =
             if program.is_rust { "-Clink-arg=-Wl,--emit-relocs" } else { "-Wl,--emit-relocs" };
         let binary = program.cached_build("relocations", &[flag])?;
-        let folder = tempfile::tempdir()?;
         let [ours, theirs, counting] =
-            ["ours.fdata", "theirs.fdata", "counting"].map(|name| folder.path().join(name));
+            ["ours.fdata", "theirs.fdata", "counting"].map(|name| folder.join(name));
         bench.profile_as("bolt", program, &binary, &ours)?;
         let mut builds = vec![lay_out(&binary, &ours)?];
         if bench.peers {
@@ -32,10 +31,8 @@ pub fn run(bench: &Bench) -> Result<()> {
             output(&mut program.command(&counting, Input::Train))?;
             builds.push(lay_out(&binary, &theirs)?);
         }
-        race.run(program, &builds)?;
-    }
-    race.print();
-    Ok(())
+        Ok(builds)
+    })
 }
 
 fn lay_out(binary: &Path, profile: &Path) -> Result<PathBuf> {

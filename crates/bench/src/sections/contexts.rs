@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::Bench;
 use crate::commands::output;
 use crate::corpus::{Input, PROBE_FLAGS, Program};
-use crate::race::Race;
+use crate::race::race;
 
 const THIN_LTO: &[&str] = &["-flto=thin", "-fuse-ld=lld"];
 
@@ -24,16 +24,14 @@ pub fn run(bench: &Bench) -> Result<()> {
     columns.extend(bench.peers.then_some("Instrumented PGO"));
     for (title, lto) in [("without LTO", &[][..]), ("with ThinLTO", THIN_LTO)] {
         let title = format!("Speed-up over `-O2` by kind of profile, {title} (95% intervals)");
-        let mut race = Race::new(&title, &columns, bench.rounds(6));
-        for program in bench.programs.iter().filter(|program| !program.is_rust) {
-            let folder = tempfile::tempdir()?;
-            let mut builds = optimize(bench, program, lto, folder.path())?;
+        let programs = bench.programs.iter().filter(|program| !program.is_rust);
+        race(&title, &columns, bench.rounds(6), programs, |program, folder| {
+            let mut builds = optimize(bench, program, lto, folder)?;
             if bench.peers {
                 builds.push(program.instrumented_pgo(lto)?);
             }
-            race.run(program, &builds)?;
-        }
-        race.print();
+            Ok(builds)
+        })?;
     }
     Ok(())
 }

@@ -10,7 +10,7 @@ use super::optimize::optimize;
 use crate::Bench;
 use crate::commands::output;
 use crate::corpus::{Input, Program};
-use crate::race::Race;
+use crate::race::race;
 
 /// `$GCC` names another GCC than the one on `PATH`.
 pub fn run(bench: &Bench) -> Result<()> {
@@ -18,17 +18,16 @@ pub fn run(bench: &Bench) -> Result<()> {
     let version = output(Command::new(&gcc).arg("-dumpfullversion"))?;
     let columns = ["runahead", "Instrumented PGO"];
     let title = format!("Speed-up over -O2 with GCC {} (95% intervals)", version.trim());
-    let mut race = Race::new(&title, &columns[..1 + usize::from(bench.peers)], bench.rounds(8));
-    for program in bench.programs.iter().filter(|program| !program.is_rust) {
-        let program = program.with_gcc(&gcc);
-        let mut builds = vec![optimize(bench, &program, false)?.join("optimized")];
+    let columns = &columns[..1 + usize::from(bench.peers)];
+    let programs = bench.programs.iter().filter(|program| !program.is_rust);
+    let programs: Vec<_> = programs.map(|program| program.with_gcc(&gcc)).collect();
+    race(&title, columns, bench.rounds(8), &programs, |program, _| {
+        let mut builds = vec![optimize(bench, program, false)?.join("optimized")];
         if bench.peers {
-            builds.push(program.cached("gcc-pgo", (), |binary| instrumented(&program, binary))?);
+            builds.push(program.cached("gcc-pgo", (), |binary| instrumented(program, binary))?);
         }
-        race.run(&program, &builds)?;
-    }
-    race.print();
-    Ok(())
+        Ok(builds)
+    })
 }
 
 /// GCC keeps its counters beside the output, and finds them there again.

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use crate::Bench;
 use crate::commands::{llvm_tool, output};
 use crate::corpus::{Input, Program, workload};
-use crate::race::Race;
+use crate::race::race;
 use crate::table::Table;
 
 pub fn run(bench: &Bench, tune: bool) -> Result<()> {
@@ -18,38 +18,42 @@ pub fn run(bench: &Bench, tune: bool) -> Result<()> {
         "With ThinLTO and BOLT",
     ];
     let peers = if bench.peers { 1 + usize::from(tune) } else { 0 };
-    let mut recipes =
-        Table::new("What runahead reported", ["Program", "Profile applied", "Recipe"]);
     for (is_rust, language) in [(false, "C and C++"), (true, "Rust")] {
         let title =
             format!("{language}: speed-up on `ref` after training on `train` (95% intervals)");
-        let mut race = Race::new(&title, &columns[..=peers], bench.rounds(8));
-        for program in bench.programs.iter().filter(|program| program.is_rust == is_rust) {
-            let results = optimize(bench, program, tune)?;
-            let report: serde_json::Value =
-                serde_json::from_slice(&fs::read(results.join("result.json"))?)?;
-            let applied = report["applied_share"].as_f64().context("no applied_share")?;
-            let recipe = report["recipe"].as_str().context("no recipe")?;
-            recipes.row([&program.name, &format!("{:.0}%", applied * 100.0), recipe]);
-            let mut builds = vec![results.join("optimized")];
+        let programs = bench.programs.iter().filter(|program| program.is_rust == is_rust);
+        race(&title, &columns[..=peers], bench.rounds(8), programs, |program, _| {
+            let mut builds = vec![optimize(bench, program, tune)?.join("optimized")];
             if peers >= 1 {
                 builds.push(program.instrumented_pgo(&[])?);
             }
             if peers >= 2 {
                 builds.push(strongest_peer(program)?);
             }
-            race.run(program, &builds)?;
-        }
-        race.print();
+            Ok(builds)
+        })?;
+    }
+    let mut recipes =
+        Table::new("What runahead reported", ["Program", "Profile applied", "Recipe"]);
+    for program in &bench.programs {
+        let report = fs::read(results_folder(program, tune).join("result.json"))?;
+        let report: serde_json::Value = serde_json::from_slice(&report)?;
+        let applied = report["applied_share"].as_f64().context("no applied_share")?;
+        let recipe = report["recipe"].as_str().context("no recipe")?;
+        recipes.row([&program.name, &format!("{:.0}%", applied * 100.0), recipe]);
     }
     recipes.print();
     Ok(())
 }
 
+fn results_folder(program: &Program, tune: bool) -> PathBuf {
+    program.folder().join(if tune { "tuned" } else { "optimized" })
+}
+
 /// Returns the folder of results. runahead never sees `ref`, even to choose a recipe.
 pub fn optimize(bench: &Bench, program: &Program, tune: bool) -> Result<PathBuf> {
     eprintln!("{}: optimizing", program.name);
-    let results = bench.cache.join(&program.name).join(if tune { "tuned" } else { "optimized" });
+    let results = results_folder(program, tune);
     let folder = tempfile::tempdir()?;
     let mut command = bench.runahead([
         if program.is_rust { "cargo" } else { "optimize" },
@@ -59,7 +63,10 @@ pub fn optimize(bench: &Bench, program: &Program, tune: bool) -> Result<PathBuf>
     command.arg(&results).current_dir(folder.path());
     program.choose_compiler(&mut command);
     // Its own timing matters here only where it chooses by it.
-    command.arg(if tune { "--tune" } else { "--rounds=1" });
+    match tune {
+        true => command.arg("--tune").arg(format!("--rounds={}", bench.rounds(10))),
+        false => command.arg("--rounds=1"),
+    };
     let train = program.arguments(Input::Train);
     if let Some(manifest) = &program.manifest {
         command

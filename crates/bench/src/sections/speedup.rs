@@ -6,25 +6,20 @@ use anyhow::Result;
 
 use crate::Bench;
 use crate::corpus::Program;
-use crate::race::Race;
+use crate::race::race;
 
 pub fn run(bench: &Bench) -> Result<()> {
     let columns = ["runahead", "Instrumented PGO"];
-    let mut race = Race::new(
-        "Speed-up over the ordinary build, trained on `train` and timed on `ref` (95% intervals)",
-        &columns[..1 + usize::from(bench.peers)],
-        bench.rounds(8),
-    );
-    for program in &bench.programs {
-        let folder = tempfile::tempdir()?;
-        let mut builds = vec![optimize(bench, program, folder.path())?];
+    let columns = &columns[..1 + usize::from(bench.peers)];
+    let title =
+        "Speed-up over the ordinary build, trained on `train` and timed on `ref` (95% intervals)";
+    race(title, columns, bench.rounds(8), &bench.programs, |program, folder| {
+        let mut builds = vec![optimize(bench, program, folder)?];
         if bench.peers {
             builds.push(program.instrumented_pgo(&[])?);
         }
-        race.run(program, &builds)?;
-    }
-    race.print();
-    Ok(())
+        Ok(builds)
+    })
 }
 
 fn optimize(bench: &Bench, program: &Program, folder: &Path) -> Result<PathBuf> {

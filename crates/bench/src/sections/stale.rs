@@ -7,14 +7,13 @@ use anyhow::{Context, Result};
 use crate::Bench;
 use crate::commands::output;
 use crate::corpus::{Program, workload};
-use crate::race::Race;
+use crate::race::race;
 
 pub fn run(bench: &Bench) -> Result<()> {
     let title = "Speed-up on `ref` with the flags from `runahead flags` (95% intervals)";
-    let mut race =
-        Race::new(title, &["Previous release's profile", "Fresh profile"], bench.rounds(8));
-    for program in bench.programs.iter().filter(|program| program.has_previous) {
-        let folder = tempfile::tempdir()?;
+    let columns = ["Previous release's profile", "Fresh profile"];
+    let programs = bench.programs.iter().filter(|program| program.has_previous);
+    race(title, &columns, bench.rounds(8), programs, |program, folder| {
         let profiling = flags(bench, None)?;
         let current = program.cached_build("flags", &words(&profiling))?;
         let previous = program.cached("previous", &profiling, |binary| {
@@ -24,16 +23,14 @@ pub fn run(bench: &Bench) -> Result<()> {
                 .map(drop)
         })?;
         let builds = [("old", &previous), ("fresh", &current)].map(|(name, recorded)| {
-            let optimized = folder.path().join(name);
+            let optimized = folder.join(name);
             let profile = optimized.with_extension("prof");
             bench.profile(program, recorded, &profile)?;
             report_fit(bench, program, &profile, &current)?;
             program.build(&words(&flags(bench, Some(&profile))?), &optimized).map(|()| optimized)
         });
-        race.run(program, &builds.into_iter().collect::<Result<Vec<_>>>()?)?;
-    }
-    race.print();
-    Ok(())
+        builds.into_iter().collect()
+    })
 }
 
 fn flags(bench: &Bench, profile: Option<&Path>) -> Result<Vec<String>> {

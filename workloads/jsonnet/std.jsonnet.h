@@ -1,0 +1,1 @@
+#embed <std.jsonnet> suffix(, 0)
