@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::Ingredient::{Bolt, Inlining, Layout, Lto, O3, Probes};
+use crate::Ingredient::{Bolt, Inlining, Layout, Lto, NoPlt, O3, Probes};
 use crate::{Compiler, Family, Recipe};
 
 /// Which of the two builds.
@@ -27,6 +27,7 @@ pub struct Flags {
 }
 
 const UNIQUE_NAMES: &str = "-funique-internal-linkage-names";
+pub(crate) const ALIGN_FUNCTIONS: &str = "-falign-functions=64";
 
 impl Flags {
     /// The flags for a profile that outlives its source and its folder. Unique names hash the path
@@ -96,22 +97,23 @@ fn text(path: &Path) -> Result<&str> {
     path.to_str().with_context(|| format!("{} is not UTF-8; use another path", path.display()))
 }
 
-/// LLVM's own options, which clang and rustc pass on in different ways.
-fn llvm_options(recipe: &Recipe, profile: Option<&str>) -> Vec<&'static str> {
-    let mut options = Vec::new();
-    if profile.is_some() {
+/// LLVM's own options for the optimized build, which clang and rustc pass on in different ways.
+fn llvm_options(family: Family, recipe: &Recipe) -> Vec<&'static str> {
+    let is_clang = family == Family::Clang;
+    let options = [
         // The driver turns this on for clang, but not for its linker, and rustc never does.
-        options.push("-sample-profile-use-profi");
-        if recipe.has(Inlining) {
-            options.push("-inline-enable-cost-benefit-analysis");
-        }
-        if recipe.has(Layout) {
-            options.push("-align-all-functions=6");
-            // clang fails to encode the probes of a function that it splits here.
-            options.extend((!recipe.has(Probes)).then_some("-enable-split-machine-functions"));
-        }
-    }
-    options
+        (true, "-sample-profile-use-profi"),
+        // What is only warm in training, or is not reached, may be hot in use.
+        (is_clang, "-profile-summary-cutoff-hot=999000"),
+        (is_clang, "-profile-accurate-for-symsinlist=false"),
+        // With these frequencies, an interpreter's hottest variables end up on the stack.
+        (is_clang, "-use-iterative-bfi-inference=false"),
+        (recipe.has(Inlining), "-inline-enable-cost-benefit-analysis"),
+        (recipe.has(Layout) && !is_clang, "-align-all-functions=6"),
+        // clang fails to encode the probes of a function that it splits here.
+        (recipe.has(Layout) && !recipe.has(Probes), "-enable-split-machine-functions"),
+    ];
+    options.into_iter().filter_map(|(is_wanted, option)| is_wanted.then_some(option)).collect()
 }
 
 /// The passes that copy, merge, move or remove the code of a source block. Inlining stays, for its
@@ -138,15 +140,15 @@ const BLURRING_GCC_PASSES: &str = "\
 /// The flags with which a profiling build keeps code for each block of the source, so that its counts
 /// say which way each branch went. Such a build is slower, and fit only to be recorded.
 pub(crate) fn faithful_flags(compiler: &Compiler, links_with_lto: bool) -> Vec<String> {
-    let option = format!("-opt-disable={BLURRING_PASSES}");
+    let option = || format!("-opt-disable={BLURRING_PASSES}");
     match compiler.family {
         Family::Gcc => BLURRING_GCC_PASSES.split(',').map(|pass| format!("-fno-{pass}")).collect(),
         _ if !compiler.can_disable_passes => Vec::new(),
-        Family::Rustc => vec![format!("-Cllvm-args={option}")],
+        Family::Rustc => vec![format!("-Cllvm-args={}", option())],
         Family::Clang if links_with_lto => {
-            vec!["-Xlinker".into(), format!("-plugin-opt={option}"), "-mllvm".into(), option]
+            vec!["-Xlinker".into(), format!("-plugin-opt={}", option()), "-mllvm".into(), option()]
         }
-        Family::Clang => vec!["-mllvm".into(), option],
+        Family::Clang => vec!["-mllvm".into(), option()],
     }
 }
 
@@ -163,19 +165,19 @@ fn clang(flags: &mut Flags, recipe: &Recipe, profile: Option<&str>) {
     if recipe.has(O3) {
         flags.both(&["-O3"]);
     }
+    if recipe.has(NoPlt) {
+        flags.both(&["-fno-plt"]);
+    }
     if let Some(profile) = profile {
         flags.both(&[&format!("-fprofile-sample-use={profile}")]);
-    }
-    let mut options = llvm_options(recipe, profile);
-    if profile.is_some() {
-        // What is only warm in training, or is not reached, may be hot in use.
-        options.push("-profile-summary-cutoff-hot=999000");
-        options.push("-profile-accurate-for-symsinlist=false");
-    }
-    for option in options {
-        flags.compile(&["-mllvm", option]);
-        if recipe.has(Lto) {
-            flags.link(&[&format!("-Wl,-plugin-opt={option}")]);
+        // Or `likely` and `unlikely` overrule the profile. Not for the linker, which would replace
+        // true counts with those of code that has been copied since.
+        flags.compile(&[ALIGN_FUNCTIONS, "-mllvm", "-overwrite-existing-weights"]);
+        for option in llvm_options(Family::Clang, recipe) {
+            flags.compile(&["-mllvm", option]);
+            if recipe.has(Lto) {
+                flags.link(&[&format!("-Wl,-plugin-opt={option}")]);
+            }
         }
     }
     if recipe.has(Bolt) {
@@ -190,6 +192,9 @@ fn gcc(flags: &mut Flags, compiler: &Compiler, recipe: &Recipe, profile: Option<
     }
     if recipe.has(O3) {
         flags.both(&["-O3"]);
+    }
+    if recipe.has(NoPlt) {
+        flags.both(&["-fno-plt"]);
     }
     if let Some(profile) = profile {
         flags.both(&[&format!("-fauto-profile={profile}")]);
@@ -216,9 +221,9 @@ fn rustc(
     flags.compile(&[compiler.rustc_option("info-for-profiling")?]);
     if let Some(profile) = profile {
         flags.compile(&[&format!("{}={profile}", compiler.rustc_option("profile-sample-use")?)]);
-    }
-    for option in llvm_options(recipe, profile) {
-        flags.compile(&[&format!("-Cllvm-args={option}")]);
+        for option in llvm_options(Family::Rustc, recipe) {
+            flags.compile(&[&format!("-Cllvm-args={option}")]);
+        }
     }
     if recipe.has(Bolt) {
         flags.compile(&["-Clink-arg=-Wl,--emit-relocs"]);

@@ -18,7 +18,9 @@ pub enum Ingredient {
     Probes,
     /// `-O3` in place of `-O2`.
     O3,
-    /// Cold blocks moved out of their functions, and functions aligned to cache lines.
+    /// Calls to shared libraries that skip the procedure linkage table.
+    NoPlt,
+    /// Cold blocks moved out of their functions. For Rust, also functions aligned to cache lines.
     Layout,
     /// The linked binary laid out again from a second recording.
     Bolt,
@@ -28,7 +30,7 @@ impl Ingredient {
     pub(crate) fn suits(self, compiler: &Compiler) -> bool {
         match compiler.family {
             Family::Clang => true,
-            Family::Gcc => matches!(self, Self::Lto | Self::O3 | Self::Bolt),
+            Family::Gcc => matches!(self, Self::Lto | Self::O3 | Self::NoPlt | Self::Bolt),
             Family::Rustc => matches!(self, Self::Lto | Self::Layout | Self::Bolt),
         }
     }
@@ -41,6 +43,7 @@ impl fmt::Display for Ingredient {
             Self::Lto => "LTO",
             Self::Probes => "probes",
             Self::O3 => "-O3",
+            Self::NoPlt => "no PLT",
             Self::Layout => "layout",
             Self::Bolt => "BOLT",
         })

@@ -14,7 +14,7 @@ use runahead_recording::{Counter, Recording};
 
 use crate::process::Failed;
 use crate::project::Built;
-use crate::{Compiler, Options, Task, process, progress};
+use crate::{Compiler, Family, Options, Task, process, progress};
 
 /// Nobody waits for a training run's results, so it can afford to be watched closely.
 const OVERHEAD: &str = "--overhead=300";
@@ -50,6 +50,14 @@ pub(crate) struct Training {
     /// The share of the run that was in code which the build makes.
     pub own_share: f64,
     pub compiler_runs: usize,
+}
+
+impl Training {
+    /// Whether the code that ran is C, or as good as: none of it is a member or in a namespace.
+    pub fn is_c(&self) -> bool {
+        self.compiler.family != Family::Rustc
+            && !self.functions.iter().any(|(name, _)| name.starts_with("_ZN"))
+    }
 }
 
 /// Runs the training task, as often as a good profile needs, and writes the recording to `folder`.

@@ -5,13 +5,13 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::Ingredient::{self, Bolt, Layout, Lto, O3, Probes};
+use crate::Ingredient::{self, Bolt, Layout, Lto, NoPlt, O3, Probes};
 use crate::pipeline::Judge;
 use crate::workshop::{Candidate, Workshop};
 use crate::{bolt, process};
 
 /// By falling promise, except that BOLT has to see the finished binary.
-const ORDER: [Ingredient; 5] = [Lto, Probes, O3, Layout, Bolt];
+const ORDER: [Ingredient; 6] = [Lto, Probes, O3, NoPlt, Layout, Bolt];
 /// An ingredient complicates the user's build, so it has to earn its place.
 const MIN_GAIN: f64 = 1.004;
 
@@ -35,7 +35,9 @@ pub(crate) fn tune(
     let mut trials = Vec::new();
     for ingredient in ORDER {
         let is_there = best.recipe.has(ingredient) || ingredient == Lto && best.has_own_lto;
-        if is_there || !ingredient.suits(&best.training.compiler) {
+        // A library may rely on lazy binding, and would then fail to load.
+        let is_risky = ingredient == NoPlt && best.links_libraries;
+        if is_there || is_risky || !ingredient.suits(&best.training.compiler) {
             continue;
         }
         let recipe = best.recipe.with(ingredient);

@@ -33,6 +33,8 @@ pub(crate) struct Candidate {
     pub applied: f64,
     /// Whether the user's own flags ask for LTO.
     pub has_own_lto: bool,
+    /// Whether the build makes shared libraries.
+    pub links_libraries: bool,
 }
 
 pub(crate) struct Workshop<'a> {
@@ -64,8 +66,7 @@ impl<'a> Workshop<'a> {
     pub fn candidate(&mut self, recipe: &Recipe) -> Result<Candidate> {
         let training = self.training(self.profiling_recipe(recipe))?;
         // It speeds up C, but slows down the many small layers of C++ and Rust.
-        let is_c = !training.functions.iter().any(|(name, _)| name.starts_with("_ZN"));
-        let recipe = &match is_c && Ingredient::Inlining.suits(&training.compiler) {
+        let recipe = &match training.is_c() && Ingredient::Inlining.suits(&training.compiler) {
             true => recipe.with(Ingredient::Inlining),
             false => recipe.clone(),
         };
@@ -82,8 +83,14 @@ impl<'a> Workshop<'a> {
         if recipe.has(Ingredient::Bolt) {
             bolt::lay_out(self.options, &built, &variant, &folder)?;
         }
-        let has_own_lto = built.entries.iter().any(|entry| entry.lto);
-        Ok(Candidate { recipe: recipe.clone(), variant, training, applied, has_own_lto })
+        Ok(Candidate {
+            recipe: recipe.clone(),
+            variant,
+            training,
+            applied,
+            has_own_lto: built.entries.iter().any(|entry| entry.lto),
+            links_libraries: built.entries.iter().any(|entry| entry.shared),
+        })
     }
 
     /// Whether `recipe` can use a profile that is already there.

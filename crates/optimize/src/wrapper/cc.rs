@@ -14,7 +14,7 @@ use anyhow::{Context, Result};
 use super::cc_line::{CcLine, without_stripping};
 use super::protocol::{DIVERTED, Role, WRAPPER, role};
 use super::{Entry, Journal, Orders, files_in, path_of, status_of, variable};
-use crate::flags::faithful_flags;
+use crate::flags::{ALIGN_FUNCTIONS, faithful_flags};
 use crate::proof::Applied;
 use crate::{Compiler, Family, Ingredient, Phase, flags};
 
@@ -71,6 +71,7 @@ pub(super) fn run(
             compiles,
             optimizes,
             lto: line.lto,
+            shared: line.shared,
             outputs,
             unstripped,
             applied,
@@ -116,11 +117,15 @@ fn added_flags(
     let wanted = [(line.compiles, flags.compile), (line.links, flags.link)];
     let mut added: Vec<_> =
         wanted.into_iter().filter(|part| part.0).flat_map(|part| part.1).collect();
-    // The user's own choices stay: their debug info, their kind of LTO, and levels other than -O2.
+    // The user's own choices stay: their debug info, kind of LTO and alignment, and levels other
+    // than -O2.
     added.retain(|flag| match flag.as_str() {
         "-g" => false,
         "-flto=thin" | "-flto=auto" | "-fuse-ld=lld" => !line.lto,
         "-O3" => line.level.as_deref().map_or(!line.compiles, |level| level == "2"),
+        ALIGN_FUNCTIONS => {
+            !line.aligns_functions && !matches!(line.level.as_deref(), Some("s" | "z"))
+        }
         _ => true,
     });
     if orders.faithful {

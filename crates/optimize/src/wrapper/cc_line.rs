@@ -50,7 +50,10 @@ pub(super) struct CcLine {
     /// What follows the last `-O`.
     pub level: Option<String>,
     pub lto: bool,
+    pub shared: bool,
     pub debug_info: bool,
+    /// It says how functions are aligned.
+    pub aligns_functions: bool,
     pub outputs: Vec<PathBuf>,
 }
 
@@ -69,6 +72,10 @@ impl CcLine {
                 "-S" => stops_at = Some("s"),
                 "-o" => line.outputs = words.next().into_iter().map(PathBuf::from).collect(),
                 "-x" => language = words.next().unwrap_or_default(),
+                "-shared" | "--shared" => line.shared = true,
+                word if word.starts_with("-falign-functions") || word == "-fno-align-functions" => {
+                    line.aligns_functions = true
+                }
                 "-fno-lto" => line.lto = false,
                 "-g0" => line.debug_info = false,
                 "-g" | "-g1" | "-g2" | "-g3" | "-gline-tables-only" | "-gmlt" => {

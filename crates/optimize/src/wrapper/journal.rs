@@ -22,6 +22,8 @@ pub(crate) struct Entry {
     pub compiles: bool,
     pub optimizes: bool,
     pub lto: bool,
+    /// Whether it linked a shared library.
+    pub shared: bool,
     pub outputs: Vec<PathBuf>,
     /// A copy of the file that it linked, made before the build could strip it.
     pub unstripped: Option<PathBuf>,

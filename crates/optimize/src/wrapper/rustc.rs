@@ -77,8 +77,16 @@ pub(super) fn run(journal: &Journal, args: Vec<OsString>) -> Result<ExitStatus> 
     let executable: Option<PathBuf> =
         Some(stem).filter(|file| orders.needs_symbols() && file.is_file());
     let unstripped = executable.map(|file| journal.keep_copy(&file)).transpose()?;
-    let (compiles, optimizes, lto, outputs) = (true, true, false, Vec::new());
-    journal.add(&Entry { compiler, compiles, optimizes, lto, outputs, unstripped, applied })?;
+    journal.add(&Entry {
+        compiler,
+        compiles: true,
+        optimizes: true,
+        lto: false,
+        shared: false,
+        outputs: Vec::new(),
+        unstripped,
+        applied,
+    })?;
     Ok(status)
 }
 

@@ -15,10 +15,15 @@ fn build(folder: &Folder, options: &[&str], sources: &str) -> String {
 
 fn profiled(options: &[&str]) -> Folder {
     let folder = sources();
-    build(&folder, options, "main.c work.c");
+    record(&folder, options);
+    folder
+}
+
+/// Builds for profiling, and writes `app.prof`.
+fn record(folder: &Folder, options: &[&str]) {
+    build(folder, options, "main.c work.c");
     folder.runahead(["record", "--overhead=300", "-o", "app.rec", "--", "./app"]).succeeds();
     folder.runahead(["gen", "app.rec", "--binary=app", "-o", "app.prof"]).succeeds();
-    folder
 }
 
 fn check(folder: &Folder) -> Command {
@@ -70,4 +75,14 @@ fn the_flags_follow_a_probe_profile_and_check_names_each_mismatch() {
     assert!(check(&folder).arg("--min=0").succeeds().stdout.contains("control flow changed  work"));
     build(&folder, &[], "main.c work.c");
     check(&folder).fails_with("keyed by pseudo-probes");
+}
+
+#[test]
+fn the_profile_overrules_a_wrong_hint() {
+    let folder = sources();
+    folder.write("work.c", WORK.replace("(sum % 5 == 0)", "(__builtin_expect(sum % 5 == 0, 1))"));
+    record(&folder, &[]);
+    build(&folder, &["--use=app.prof"], "-S -emit-llvm work.c");
+    let code = folder.read("app");
+    assert!(code.contains("branch_weights") && !code.contains("\"expected\""), "{code}");
 }
