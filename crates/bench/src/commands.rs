@@ -3,7 +3,7 @@
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
-use runahead_timing::Usage;
+use runahead_timing::{Usage, median};
 
 /// The confidence of every interval that is printed.
 pub const CONFIDENCE: f64 = 0.95;
@@ -37,6 +37,12 @@ impl Runs {
     /// Seconds of CPU time.
     pub fn cpu(&self) -> Vec<f64> {
         self.0.iter().map(|usage| usage.cpu).collect()
+    }
+
+    /// The median stopwatch time and the peak memory, for a table.
+    pub fn cost(&self) -> String {
+        let memory = self.0.iter().map(|usage| usage.peak_memory).max().unwrap_or(0);
+        format!("{:.0} ms, {} MiB", median(&self.wall()) * 1e3, memory >> 20)
     }
 }
 

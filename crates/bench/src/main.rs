@@ -3,6 +3,7 @@
 
 mod commands;
 mod corpus;
+mod machine;
 mod race;
 mod sections;
 mod table;
@@ -12,7 +13,7 @@ use std::ffi::OsStr;
 use std::path::{self, Path, PathBuf};
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Parser;
 
 use crate::commands::output;
@@ -117,5 +118,15 @@ fn main() -> Result<()> {
     };
     let all = clap::ValueEnum::value_variants();
     let sections: &[Section] = if cli.sections.is_empty() { all } else { &cli.sections };
-    sections.iter().try_for_each(|section| section.run(&bench))
+    println!("{}", machine::describe()?);
+    // A whole run takes hours, so one failure must not lose the rest.
+    let mut failed = Vec::new();
+    for section in sections {
+        if let Err(error) = section.run(&bench) {
+            eprintln!("{section:?} failed: {error:#}");
+            failed.push(section);
+        }
+    }
+    ensure!(failed.is_empty(), "these sections failed: {failed:?}");
+    Ok(())
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
-use runahead_timing::{in_turn, median, speedup};
+use runahead_timing::{in_turn, speedup};
 
 use crate::Bench;
 use crate::commands::{CONFIDENCE, Runs, llvm_tool, output, time};
@@ -75,11 +75,8 @@ fn measure(bench: &Bench, program: &Program, case: &Case, folder: &Path) -> Resu
     }
     let runs = time(&mut commands, bench.rounds(6), in_turn)?;
 
-    let cost = |runs: &Runs| {
-        let memory = runs.0.iter().map(|usage| usage.peak_memory).max().unwrap_or(0);
-        format!("{:.0} ms, {} MiB", median(&runs.wall()) * 1e3, memory >> 20)
-    };
-    let mut row = Vec::from_iter([program.name.clone()].into_iter().chain(runs.iter().map(cost)));
+    let mut row =
+        Vec::from_iter([program.name.clone()].into_iter().chain(runs.iter().map(Runs::cost)));
     if let [_, ours, peer] = &mut commands[..] {
         let text = |command: &mut Command| -> Result<_> {
             output(command.arg("--format=text"))?;

@@ -22,7 +22,7 @@ use anyhow::Result;
 
 use crate::Bench;
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, clap::ValueEnum)]
 pub enum Section {
     /// What record, gen and a rebuild gain, beside instrumented PGO
     Speedup,

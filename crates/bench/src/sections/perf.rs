@@ -9,7 +9,7 @@ use std::process::Command;
 use anyhow::Result;
 use runahead_binary::{Binary, Storage};
 use runahead_fixtures::{PerfData, Walk};
-use runahead_timing::{in_turn, median, speedup};
+use runahead_timing::{in_turn, speedup};
 
 use crate::Bench;
 use crate::commands::{CONFIDENCE, Runs, llvm_tool, output, time};
@@ -46,7 +46,7 @@ pub fn run(bench: &Bench) -> Result<()> {
         let mut commands = vec![convert(bench.runahead(["gen"]), binary)];
         commands.extend(bench.peers.then(|| convert(llvm_tool("llvm-profgen"), binary)));
         let runs = time(&mut commands, bench.rounds(5), in_turn)?;
-        let mut row = Vec::from_iter([name.clone()].into_iter().chain(runs.iter().map(cost)));
+        let mut row = Vec::from_iter([name.clone()].into_iter().chain(runs.iter().map(Runs::cost)));
         if let [ours, peer] = &mut commands[..] {
             let text = |command| output(command).and_then(|_| Ok(fs::read(&profile)?));
             row.push(speedup(&runs[1].wall(), &runs[0].wall(), CONFIDENCE).to_string());
@@ -61,15 +61,10 @@ pub fn run(bench: &Bench) -> Result<()> {
     for megabytes in [200, 2000] {
         simulate(binary, megabytes, &data)?;
         let runs = time(&mut [convert(bench.runahead(["gen"]), binary)], 1, in_turn)?;
-        table.row([format!("{megabytes} MB"), cost(&runs[0])]);
+        table.row([format!("{megabytes} MB"), runs[0].cost()]);
     }
     table.print();
     Ok(())
-}
-
-fn cost(runs: &Runs) -> String {
-    let memory = runs.0.iter().map(|usage| usage.peak_memory).max().unwrap_or(0);
-    format!("{:.0} ms, {} MiB", median(&runs.wall()) * 1e3, memory >> 20)
 }
 
 fn simulate(binary: &Path, megabytes: usize, out: &Path) -> Result<()> {
