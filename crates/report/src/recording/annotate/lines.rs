@@ -27,12 +27,27 @@ enum Way {
     Unknown,
 }
 
+/// How often the instructions of a line ran, in one copy of its function.
+#[derive(Default)]
+struct Runs {
+    busiest_own: Option<u64>,
+    first_inlined: Option<u64>,
+    busiest_inlined: u64,
+    has_inlined_loop: bool,
+}
+
+impl Runs {
+    fn of_line(&self) -> u64 {
+        // The first may have been moved out of the caller's loop, so it is the last resort.
+        let of_call = self.first_inlined.filter(|_| self.has_inlined_loop);
+        self.busiest_own.or(of_call).unwrap_or(self.busiest_inlined)
+    }
+}
+
 #[derive(Default)]
 struct Tally {
     counts: Counts,
-    /// By copy of the function: the most runs of its own instructions on the line, and the runs of
-    /// the first one inlined there.
-    runs: BTreeMap<ScopeId, (Option<u64>, Option<u64>)>,
+    runs: BTreeMap<ScopeId, Runs>,
     /// Branches with the same ways are one, which the compiler copied.
     branches: BTreeMap<Vec<Way>, Vec<u64>>,
     trips: Option<Trips>,
@@ -50,10 +65,15 @@ pub(super) fn count(
     let mut tallies = BTreeMap::<Line, Tally>::new();
     for &(index, step) in steps {
         for &(owner, trips) in &step.loops {
-            if let Some(line) = owner.line.filter(|_| places.scope(owner).function == function) {
+            let own = places.outwards(owner).find(|&at| places.scope(at).function == function);
+            let Some(Place { scope, line: Some(line) }) = own else { continue };
+            let tally = tallies.entry(line).or_default();
+            if scope == owner.scope {
                 // Of the versions of a loop, such as vector and remainder, the busiest speaks.
-                let best = tallies.entry(line).or_default().trips.get_or_insert(trips);
+                let best = tally.trips.get_or_insert(trips);
                 *best = std::cmp::max_by_key(*best, trips, |trips| trips.iterations);
+            } else {
+                tally.runs.entry(scope).or_default().has_inlined_loop = true;
             }
         }
         let mut inner = None;
@@ -67,11 +87,12 @@ pub(super) fn count(
         tally.counts.total += step.total;
         let runs = tally.runs.entry(scope).or_default();
         if let Some(inner) = inner {
-            runs.1.get_or_insert(step.runs);
+            runs.first_inlined.get_or_insert(step.runs);
+            runs.busiest_inlined = runs.busiest_inlined.max(step.runs);
             tally.inlined.insert(inner);
             continue;
         }
-        runs.0 = runs.0.max(Some(step.runs));
+        runs.busiest_own = runs.busiest_own.max(Some(step.runs));
         tally.counts.own += step.own;
         if line.number != 0 {
             tally.add_transfers(code, index, step, place);
@@ -132,7 +153,7 @@ impl Tally {
 
     fn finish(self, line: Line) -> Counts {
         let Self { mut counts, runs, branches, trips, direct, indirect, inlined } = self;
-        let runs = runs.values().filter_map(|(own, inlined)| own.or(*inlined));
+        let runs = runs.values().map(Runs::of_line);
         counts.runs = if line.number == 0 { 0 } else { runs.fold(0, u64::saturating_add) };
 
         let mut branches: Vec<_> = branches.into_iter().collect();

@@ -42,6 +42,34 @@ fn lines_branches_loops_and_calls_have_their_true_ratios() {
 }
 
 #[test]
+fn an_inlined_call_runs_once_a_trip_whether_its_code_is_hoisted_or_loops() {
+    let source = "unsigned seed = 1;
+        volatile unsigned sink;
+        static unsigned next(void) { return seed = seed * 1103515245 + 12345; }
+        static void spin(void) { for (unsigned i = 0; i < 9; i++) sink; }
+        __attribute__((noinline)) unsigned mix(unsigned trips) {
+          unsigned sum = 0;
+          while (trips--) {
+            unsigned value = next();
+            spin();
+            sum ^= value >> 3;
+          }
+          return sum;
+        }
+        int main(int count, char **_) { for (int i = 0; i < 500000; i++) sink = mix(count + 39); }";
+    let app = Recorded::build(&llvm_tool("clang"), source, &["-O2", "-w"]);
+    let listing = app.report(&["--function=mix"]).stdout;
+    let runs = |code| {
+        let figure = line_with(&listing, code).split_whitespace().find(|word| word.ends_with('M'));
+        figure.and_then(|figure| figure.trim_end_matches('M').parse::<f64>().ok())
+    };
+    for call in ["= next();", "spin();"] {
+        let ratio = runs(call).zip(runs("sum ^=")).map(|(call, plain)| call / plain);
+        assert!(ratio.is_some_and(|ratio| (ratio - 1.0).abs() < 0.05), "{listing}");
+    }
+}
+
+#[test]
 fn missing_files_degrade_with_one_note_that_leads_back_to_them() {
     let app = Recorded::new();
     let Recorded(folder) = &app;
