@@ -1,12 +1,13 @@
 //! `check`: how much of a profile still fits a build.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use runahead_binary::{Binary, Storage};
 use runahead_files::Printable;
 use runahead_generate::{Change, Correlation, FunctionFit, Program};
+use runahead_profile::Profile;
 use serde_json::json;
 
 use crate::input::Input;
@@ -15,9 +16,10 @@ use crate::input::Input;
 pub struct Args {
     /// The sample profile
     profile: PathBuf,
-    /// A build of today's source with the flags from `runahead flags`, not stripped
-    #[arg(long, value_name = "FILE")]
-    binary: PathBuf,
+    /// A build of today's source with the flags from `runahead flags`, not stripped. Repeat it for
+    /// each library that is in the profile
+    #[arg(long = "binary", value_name = "FILE", required = true)]
+    binaries: Vec<PathBuf>,
     /// Fail if less of the profile than this fits
     #[arg(long, value_name = "PERCENT", default_value_t = 80, value_parser = clap::value_parser!(u8).range(..=100))]
     min: u8,
@@ -44,11 +46,10 @@ fn describe(fit: &FunctionFit) -> &'static str {
     }
 }
 
-pub fn run(args: Args) -> Result<()> {
-    let profile = Input::open(&args.profile)?.only_profile()?;
+fn fit(args: &Args, profile: &Profile, path: &Path) -> Result<Vec<FunctionFit>> {
     let (storage, probes) = (Storage::default(), profile.kind.probe_based);
-    let in_binary = || args.binary.display().to_string();
-    let binary = Binary::open(&storage, &args.binary).with_context(in_binary)?;
+    let in_binary = || path.display().to_string();
+    let binary = Binary::open(&storage, path).with_context(in_binary)?;
     let program = Program::new(&binary, Correlation { probes: true, symbols: probes })
         .with_context(in_binary)?;
     let keys = |probes| if probes { "pseudo-probes" } else { "source lines" };
@@ -57,10 +58,30 @@ pub fn run(args: Args) -> Result<()> {
         "nothing fits: {} is keyed by {}, but {} by {}; build with the flags from `runahead flags --use`",
         args.profile.display(),
         keys(probes),
-        args.binary.display(),
+        path.display(),
         keys(!probes)
     );
-    let mut fits = program.fit(&profile).with_context(in_binary)?;
+    program.fit(profile).with_context(in_binary)
+}
+
+/// Each function in the binary that it fits best.
+fn best_fits(args: &Args, profile: &Profile) -> Result<Vec<FunctionFit>> {
+    let merit = |fit: &FunctionFit| (-lost(fit), fit.in_place, fit.change != Change::Absent);
+    let mut best = fit(args, profile, &args.binaries[0])?;
+    for path in &args.binaries[1..] {
+        // The order depends on the profile alone.
+        for (best, other) in best.iter_mut().zip(fit(args, profile, path)?) {
+            if merit(&other) > merit(best) {
+                *best = other;
+            }
+        }
+    }
+    Ok(best)
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let profile = Input::open(&args.profile)?.only_profile()?;
+    let mut fits = best_fits(&args, &profile)?;
     ensure!(!fits.is_empty(), "{} holds no counts; record a new profile", args.profile.display());
     let total: f64 = fits.iter().map(|fit| fit.total).sum();
     let share = |part: &dyn Fn(&FunctionFit) -> f64| fits.iter().map(part).sum::<f64>() / total;
@@ -114,7 +135,8 @@ pub fn run(args: Args) -> Result<()> {
              or only one build has -funique-internal-linkage-names; build as the profiling build did"
         }
         false => {
-            "check that the build has the flags from `runahead flags`, or record a new profile"
+            "check that the build has the flags from `runahead flags` and that each library in the \
+             profile has its --binary, or record a new profile"
         }
     };
     // Rounding must not fail `--min 100`.

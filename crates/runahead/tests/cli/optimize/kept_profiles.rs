@@ -57,6 +57,16 @@ fn check_tells_moved_lines_from_lost_functions() {
 }
 
 #[test]
+fn check_looks_for_each_function_in_every_binary() {
+    let folder = profiled(&[]);
+    build(&folder, &[], "-shared -fPIC work.c");
+    shell(&folder, "mv app libwork.so");
+    build(&folder, &[], "main.c ./libwork.so");
+    check(&folder).fails_with("each library");
+    check(&folder).args(["--binary=libwork.so", "--min=95"]).succeeds();
+}
+
+#[test]
 fn the_flags_follow_a_probe_profile_and_check_names_each_mismatch() {
     let folder = profiled(&["--probes"]);
     assert!(build(&folder, &["--use=app.prof"], "main.c work.c").contains("ProbeId"));
