@@ -79,6 +79,11 @@ pub fn flags(compiler: &Compiler, recipe: &Recipe, phase: &Phase) -> Result<Flag
         Family::Gcc => gcc(&mut flags, compiler, recipe, profile),
         Family::Rustc => rustc(&mut flags, compiler, recipe, profile)?,
     }
+    for (ingredient, flag) in [(O3, "-O3"), (NoPlt, "-fno-plt")] {
+        if recipe.has(ingredient) && ingredient.suits(compiler) {
+            flags.both(&[flag]);
+        }
+    }
     Ok(flags)
 }
 
@@ -162,12 +167,6 @@ fn clang(flags: &mut Flags, recipe: &Recipe, profile: Option<&str>) {
         flags.both(&["-flto=thin"]);
         flags.link(&["-fuse-ld=lld"]);
     }
-    if recipe.has(O3) {
-        flags.both(&["-O3"]);
-    }
-    if recipe.has(NoPlt) {
-        flags.both(&["-fno-plt"]);
-    }
     if let Some(profile) = profile {
         flags.both(&[&format!("-fprofile-sample-use={profile}")]);
         // Or `likely` and `unlikely` overrule the profile. Not for the linker, which would replace
@@ -189,12 +188,6 @@ fn gcc(flags: &mut Flags, compiler: &Compiler, recipe: &Recipe, profile: Option<
     flags.both(&["-g"]);
     if recipe.has(Lto) {
         flags.both(&["-flto=auto"]);
-    }
-    if recipe.has(O3) {
-        flags.both(&["-O3"]);
-    }
-    if recipe.has(NoPlt) {
-        flags.both(&["-fno-plt"]);
     }
     if let Some(profile) = profile {
         flags.both(&[&format!("-fauto-profile={profile}")]);

@@ -9,7 +9,7 @@ use std::{env, fs};
 use anyhow::{Context, Result, bail, ensure};
 use runahead_binary::{Binary, Storage};
 use runahead_generate::is_in_function;
-use runahead_profile::{Format, Merger, Profile, Samples};
+use runahead_profile::{Merger, Profile, Samples};
 use runahead_recording::{Counter, Recording};
 
 use crate::process::Failed;
@@ -151,16 +151,12 @@ pub(crate) fn train(options: &Options, built: &Built, folder: &Path) -> Result<T
          its release configuration"
     );
     let format = compiler.profile_format()?;
-    let (format_name, file_name) = match format {
-        Format::Afdo2 => ("afdo2", "profile.afdo"),
-        Format::Afdo3 => ("afdo3", "profile.afdo"),
-        _ => ("extbinary", "profile.prof"),
-    };
+    let file_name = if compiler.family == Family::Gcc { "profile.afdo" } else { "profile.prof" };
     let recorded = record(options, built, folder)?;
     let file = folder.join(file_name);
     let (mut whole, mut functions) = (Merger::default(), Vec::new());
     for module in &recorded.modules {
-        recorded.generate(module, format_name, &file)?;
+        recorded.generate(module, format.name(), &file)?;
         let profile = Profile::from_bytes(&fs::read(&file)?)?;
         functions.extend(optimizable_functions(&profile, &module.unstripped)?);
         whole.add(profile, 1)?;

@@ -16,6 +16,19 @@ pub enum Format {
     Afdo3,
 }
 
+impl Format {
+    /// What `--format` calls it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Text => "text",
+            Self::Binary => "binary",
+            Self::ExtBinary => "extbinary",
+            Self::Afdo2 => "afdo2",
+            Self::Afdo3 => "afdo3",
+        }
+    }
+}
+
 pub(crate) mod binary {
     /// "SPROF42" and a format byte, as LEB128.
     pub const RAW_MAGIC: &[u8] = b"\xff\xe5\xd0\xb1\xf4\xc9\x94\xa8\x53";

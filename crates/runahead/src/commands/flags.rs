@@ -55,8 +55,9 @@ pub fn run(args: Args) -> Result<()> {
         let is_gcc = input.data.starts_with(b"adcg");
         ensure!(
             is_gcc == (compiler.family == Family::Gcc),
-            "{compiler} cannot read {}; name its compiler with --compiler, or give `runahead gen` another --format",
-            path.display()
+            "{compiler} cannot read {}; name its compiler with --compiler, or use `runahead gen --format {}`",
+            path.display(),
+            compiler.profile_format()?.name()
         );
         ensure!(
             profile.kind.probe_based || !probes,

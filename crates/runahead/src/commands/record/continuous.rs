@@ -82,7 +82,8 @@ impl Continuous {
     }
 
     fn refuse_nothing(&self, session: &Session) -> Result<()> {
-        let idle = "no process was found running its own code; check which were chosen";
+        let idle = "no process was found running its own code; check which were chosen, and if they mostly sleep, \
+                    record for longer or raise --overhead";
         match session.refusal() {
             _ if self.has_written => Ok(()),
             Some(refusal) => bail!("nothing was recorded: {refusal}"),

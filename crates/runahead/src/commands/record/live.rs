@@ -100,7 +100,7 @@ fn save(recording: &Recording, session: &Session, path: &Path) -> Result<()> {
         let seconds = count(Counter::WALL_NANOSECONDS) as f64 / 1e9;
         let cause = left_out.unwrap_or(format!(
             "the run was too short to sample, or spent its {seconds:.3} s outside its own code; \
-             give it a second or more of work"
+             give it a second or more of work, or raise --overhead"
         ));
         bail!("nothing was recorded, so {} was not written: {cause}", path.display());
     }

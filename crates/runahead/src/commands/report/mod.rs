@@ -141,7 +141,11 @@ fn print(
         return files::write(stdout, |out| terminal.write_functions(out));
     };
     let (context, count) = (args.context.unwrap_or(0), terminal.context_count(function));
-    ensure!(context <= count, "there is no context {context}; leave out --context to list them");
+    let advice = match count {
+        0 => "the function's counts are not divided by caller, so leave out --context",
+        _ => "leave out --context to list them",
+    };
+    ensure!(context <= count, "there is no context {context}; {advice}");
     files::write(stdout, |out| {
         terminal.write_function(function, context, args.disassembly, sources, out)
     })
