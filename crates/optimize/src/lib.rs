@@ -3,6 +3,7 @@
 //! A [`Project`] runs the user's own build, while the [`wrapper`] adds the [`flags`] of a
 //! [`Recipe`] to each compiler in it. [`optimize`] drives the steps and returns a [`Report`].
 
+mod blend;
 mod bolt;
 mod compiler;
 mod flags;

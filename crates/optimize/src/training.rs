@@ -12,6 +12,7 @@ use runahead_generate::is_in_function;
 use runahead_profile::{Merger, Profile, Samples};
 use runahead_recording::{Counter, Recording};
 
+use crate::blend::blend_copies;
 use crate::process::Failed;
 use crate::project::Built;
 use crate::{Compiler, Family, Options, Task, process, progress};
@@ -161,9 +162,11 @@ pub(crate) fn train(options: &Options, built: &Built, folder: &Path) -> Result<T
         functions.extend(optimizable_functions(&profile, &module.unstripped)?);
         whole.add(profile, 1)?;
     }
-    if recorded.modules.len() > 1 {
-        fs::write(&file, whole.finish().profile.to_bytes(format)?)?;
+    let mut whole = whole.finish().profile;
+    if compiler.family == Family::Clang && !whole.kind.probe_based {
+        blend_copies(&mut whole);
     }
+    fs::write(&file, whole.to_bytes(format)?)?;
     functions.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
     let places = recorded.modules.iter().map(|module| module.place.clone());
     Ok(Training {
