@@ -92,7 +92,8 @@ fn completeness(bench: &Bench) -> Result<()> {
 
 fn complete_in_perf(run: &Command, file: &Path) -> Result<String> {
     let mut record = Command::new("perf");
-    record.args(["record", "-N", "-e", "cpu-clock:u", "-F", "200", "--call-graph", "dwarf", "-o"]);
+    record.args(["record", "-N", "-e", "cpu-clock:u", "-F", "200"]);
+    record.args(["--user-callchains", "--call-graph", "dwarf", "-o"]);
     output(record.arg(file).arg("--").arg(run.get_program()).args(run.get_args()))?;
     let mut script = Command::new("perf");
     script.args(["script", "-F", "comm,ip,sym", "--no-inline", "--max-stack", "10000", "-i"]);

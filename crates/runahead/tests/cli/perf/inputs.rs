@@ -86,7 +86,8 @@ fn processes_at_different_addresses_keep_their_own_samples() {
 #[test]
 fn what_perf_records_is_read_as_perf_reads_it() {
     let project = Project::built("clang-@ -g -fdebug-info-for-profiling -fno-omit-frame-pointer");
-    let record = "perf record -q --no-buildid-cache -e cpu-clock:u";
+    // An ordinary user may not be allowed to ask for the kernel's frames.
+    let record = "perf record -q --no-buildid-cache --user-callchains -e cpu-clock:u";
     for recording in [
         "-g -o x.data ./app",
         "-z --buildid-mmap -o x.data ./app",
