@@ -115,8 +115,7 @@ fn llvm_options(family: Family, recipe: &Recipe) -> Vec<&'static str> {
         (is_clang, "-use-iterative-bfi-inference=false"),
         (recipe.has(Inlining), "-inline-enable-cost-benefit-analysis"),
         (recipe.has(Layout) && !is_clang, "-align-all-functions=6"),
-        // clang fails to encode the probes of a function that it splits here.
-        (recipe.has(Layout) && !recipe.has(Probes), "-enable-split-machine-functions"),
+        (recipe.has(Layout), "-enable-split-machine-functions"),
     ];
     options.into_iter().filter_map(|(is_wanted, option)| is_wanted.then_some(option)).collect()
 }
@@ -169,9 +168,10 @@ fn clang(flags: &mut Flags, recipe: &Recipe, profile: Option<&str>) {
     }
     if let Some(profile) = profile {
         flags.both(&[&format!("-fprofile-sample-use={profile}")]);
+        flags.compile(&[ALIGN_FUNCTIONS]);
         // Or `likely` and `unlikely` overrule the profile. Not for the linker, which would replace
         // true counts with those of code that has been copied since.
-        flags.compile(&[ALIGN_FUNCTIONS, "-mllvm", "-overwrite-existing-weights"]);
+        flags.compile(&["-mllvm", "-overwrite-existing-weights"]);
         for option in llvm_options(Family::Clang, recipe) {
             flags.compile(&["-mllvm", option]);
             if recipe.has(Lto) {

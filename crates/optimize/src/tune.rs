@@ -34,10 +34,7 @@ pub(crate) fn tune(
 ) -> Result<(Candidate, Vec<Trial>)> {
     let mut trials = Vec::new();
     for ingredient in ORDER {
-        let is_there = best.recipe.has(ingredient) || ingredient == Lto && best.has_own_lto;
-        // A library may rely on lazy binding, and would then fail to load.
-        let is_risky = ingredient == NoPlt && best.links_libraries;
-        if is_there || is_risky || !ingredient.suits(&best.training.compiler) {
+        if !can_add(&best, ingredient) {
             continue;
         }
         let recipe = best.recipe.with(ingredient);
@@ -69,6 +66,18 @@ pub(crate) fn tune(
         trials.push(trial);
     }
     Ok((best, trials))
+}
+
+fn can_add(best: &Candidate, ingredient: Ingredient) -> bool {
+    let is_barred = match ingredient {
+        Lto => best.has_own_lto,
+        // A library may rely on lazy binding, and would then fail to load.
+        NoPlt => best.links_libraries,
+        // clang fails to encode the probes of a function that it splits.
+        Layout => best.recipe.has(Probes),
+        _ => false,
+    };
+    !is_barred && !best.recipe.has(ingredient) && ingredient.suits(&best.training.compiler)
 }
 
 impl std::fmt::Display for Trial {

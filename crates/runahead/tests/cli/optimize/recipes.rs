@@ -22,7 +22,7 @@ fn tuning_tries_every_ingredient_and_drops_what_does_not_build() {
     let trials = result["trials"].as_array().unwrap();
     assert!(trials[0]["outcome"].as_str().unwrap().starts_with("dropped"), "{result:#}");
     assert!(
-        trials.len() >= 6 && trials[1..].iter().all(|trial| trial["speedup"].is_number()),
+        trials.len() >= 5 && trials[1..].iter().all(|trial| trial["speedup"].is_number()),
         "{result:#}"
     );
     assert!(!result["recipe"].as_str().unwrap().contains("LTO"));
