@@ -1,7 +1,8 @@
 //! A table of speed-ups: several builds of each program, timed on `ref` against the baseline.
 
+use std::iter;
 use std::path::{Path, PathBuf};
-use std::{fs, iter};
+use std::process::Command;
 
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
@@ -69,7 +70,8 @@ fn cpu_seconds(program: &Program, binaries: &[PathBuf], rounds: usize) -> Result
         let mut commands = Vec::new();
         for (index, binary) in binaries.iter().enumerate() {
             let copy = folder.path().join(index.to_string());
-            fs::copy(binary, &copy)?;
+            // Were it open for writing here, another thread's child could inherit it and keep it busy.
+            output(Command::new("cp").arg(binary).arg(&copy))?;
             commands.push(program.command(copy, Input::Ref));
         }
         let runs = time(&mut commands, 1, on_one_core)?;
