@@ -12,6 +12,7 @@ use std::env;
 use std::ffi::OsStr;
 use std::path::{self, Path, PathBuf};
 use std::process::Command;
+use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use clap::Parser;
@@ -122,10 +123,12 @@ fn main() -> Result<()> {
     // A whole run takes hours, so one failure must not lose the rest.
     let mut failed = Vec::new();
     for section in sections {
+        let started = Instant::now();
         if let Err(error) = section.run(&bench) {
             eprintln!("{section:?} failed: {error:#}");
             failed.push(section);
         }
+        eprintln!("{section:?} took {} s", started.elapsed().as_secs());
     }
     ensure!(failed.is_empty(), "these sections failed: {failed:?}");
     Ok(())

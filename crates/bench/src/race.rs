@@ -12,8 +12,8 @@ use crate::commands::{CONFIDENCE, Runs, output, time};
 use crate::corpus::{Input, Program};
 use crate::table::Table;
 
-/// Prints the table. `build` makes one build of a program for each of `columns`, and gets a folder
-/// for them. Programs are built on all cores, and none is timed until all are built.
+/// Prints the table. `build` gets a folder, and makes a build of a program for each of `columns`,
+/// or for the first few. Programs are built on all cores, and none is timed until all are built.
 pub fn race<'a>(
     title: &str,
     columns: &[&str],
@@ -32,7 +32,9 @@ pub fn race<'a>(
     let timed = (built.par_iter().with_max_len(1))
         .map(|(program, binaries, _)| cpu_seconds(program, binaries, rounds));
     let seconds = timed.collect::<Result<Vec<_>>>()?;
+    let Some(first) = seconds.first() else { return Ok(()) };
 
+    let columns = &columns[..first.len() - 1];
     let mut table = Table::new(title, iter::once(&"Program").chain(columns));
     for (program, builds) in iter::zip(&programs, &seconds) {
         let cells = builds[1..].iter().map(|build| speedup(&builds[0], build, CONFIDENCE));
@@ -45,9 +47,7 @@ pub fn race<'a>(
         };
         table.row(iter::once("Geometric mean".into()).chain((1..=columns.len()).map(mean)));
     }
-    if !seconds.is_empty() {
-        table.print();
-    }
+    table.print();
     Ok(())
 }
 

@@ -20,8 +20,7 @@ const PROFILES: [(&str, bool, &[&str]); 4] = [
 ];
 
 pub fn run(bench: &Bench) -> Result<()> {
-    let mut columns = Vec::from(PROFILES.map(|profile| profile.0));
-    columns.extend(bench.peers.then_some("Instrumented PGO"));
+    let columns = [&PROFILES.map(|profile| profile.0)[..], &["Instrumented PGO"]].concat();
     for (title, lto) in [("without LTO", &[][..]), ("with ThinLTO", THIN_LTO)] {
         let title = format!("Speed-up over `-O2` by kind of profile, {title} (95% intervals)");
         let programs = bench.programs.iter().filter(|program| !program.is_rust);

@@ -18,10 +18,9 @@ pub fn run(bench: &Bench) -> Result<()> {
     let version = output(Command::new(&gcc).arg("-dumpfullversion"))?;
     let columns = ["runahead", "Instrumented PGO"];
     let title = format!("Speed-up over -O2 with GCC {} (95% intervals)", version.trim());
-    let columns = &columns[..1 + usize::from(bench.peers)];
     let programs = bench.programs.iter().filter(|program| !program.is_rust);
     let programs: Vec<_> = programs.map(|program| program.with_gcc(&gcc)).collect();
-    race(&title, columns, bench.rounds(8), &programs, |program, _| {
+    race(&title, &columns, bench.rounds(8), &programs, |program, _| {
         let mut builds = vec![optimize(bench, program, false)?.join("optimized")];
         if bench.peers {
             builds.push(program.cached("gcc-pgo", (), |binary| instrumented(program, binary))?);

@@ -1,12 +1,13 @@
 //! What the one command gains, run as a new user would run it, beside instrumented PGO.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
+use super::bolt::{count_exactly, lay_out};
 use crate::Bench;
-use crate::commands::{llvm_tool, output};
+use crate::commands::output;
 use crate::corpus::{Input, Program, workload};
 use crate::race::race;
 use crate::table::Table;
@@ -17,17 +18,16 @@ pub fn run(bench: &Bench, tune: bool) -> Result<()> {
         "Instrumented PGO",
         "With ThinLTO and BOLT",
     ];
-    let peers = if bench.peers { 1 + usize::from(tune) } else { 0 };
     for (is_rust, language) in [(false, "C and C++"), (true, "Rust")] {
         let title =
             format!("{language}: speed-up on `ref` after training on `train` (95% intervals)");
         let programs = bench.programs.iter().filter(|program| program.is_rust == is_rust);
-        race(&title, &columns[..=peers], bench.rounds(8), programs, |program, _| {
+        race(&title, &columns, bench.rounds(8), programs, |program, _| {
             let mut builds = vec![optimize(bench, program, tune)?.join("optimized")];
-            if peers >= 1 {
+            if bench.peers {
                 builds.push(program.instrumented_pgo(&[])?);
             }
-            if peers >= 2 {
+            if bench.peers && tune {
                 builds.push(strongest_peer(program)?);
             }
             Ok(builds)
@@ -91,23 +91,8 @@ fn strongest_peer(program: &Program) -> Result<PathBuf> {
         false => &["-flto=thin", "-fuse-ld=lld", "-Wl,--emit-relocs"],
     })?;
     program.cached("instrumented-bolt", (), |binary| {
-        let [counting, counts] = ["counting", "counts"].map(|name| binary.with_file_name(name));
-        let bolt = |to: &Path, options: &[&str]| {
-            output(llvm_tool("llvm-bolt").arg(&linked).arg("-o").arg(to).args(options))
-        };
-        let runtime = "-runtime-instrumentation-lib=/usr/lib/llvm-22/lib/libbolt_rt_instr.a";
-        bolt(
-            &counting,
-            &["-instrument", runtime, &format!("-instrumentation-file={}", counts.display())],
-        )?;
-        output(&mut program.command(&counting, Input::Train))?;
-        let data = format!("-data={}", counts.display());
-        let layout = [
-            "-reorder-blocks=ext-tsp",
-            "-reorder-functions=cdsort",
-            "-split-functions",
-            "-split-all-cold",
-        ];
-        bolt(binary, &[&layout[..], &["-split-eh", &data]].concat()).map(drop)
+        let counts = binary.with_file_name("counts");
+        count_exactly(program, &linked, &counts)?;
+        Ok(fs::rename(lay_out(&linked, &counts)?, binary)?)
     })
 }

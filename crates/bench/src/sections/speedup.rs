@@ -10,10 +10,9 @@ use crate::race::race;
 
 pub fn run(bench: &Bench) -> Result<()> {
     let columns = ["runahead", "Instrumented PGO"];
-    let columns = &columns[..1 + usize::from(bench.peers)];
     let title =
         "Speed-up over the ordinary build, trained on `train` and timed on `ref` (95% intervals)";
-    race(title, columns, bench.rounds(8), &bench.programs, |program, folder| {
+    race(title, &columns, bench.rounds(8), &bench.programs, |program, folder| {
         let mut builds = vec![optimize(bench, program, folder)?];
         if bench.peers {
             builds.push(program.instrumented_pgo(&[])?);
