@@ -86,7 +86,17 @@ pub fn map(size: usize) -> Option<NonNull<u8>> {
     const PRIVATE_ANONYMOUS: usize = 0x22;
     // SAFETY: the kernel picks an unused address.
     let start = unsafe { call(number::MMAP, [0, size, READ_WRITE, PRIVATE_ANONYMOUS, !0, 0]) };
-    NonNull::new(start.ok()? as *mut u8)
+    NonNull::new(start.ok()? as *mut u8).inspect(|&start| prefer_huge_pages(start, size))
+}
+
+/// A large tree is walked at random, and misses the TLB. Mappings double in size and are filled in
+/// order, so one this large wastes little.
+fn prefer_huge_pages(start: NonNull<u8>, size: usize) {
+    const HUGE_PAGE: usize = 14;
+    if size >= 8 << 20 {
+        // SAFETY: this advice changes no contents.
+        let _ = unsafe { call(number::MADVISE, [start.as_ptr() as usize, size, HUGE_PAGE]) };
+    }
 }
 
 /// New, zeroed memory, after a page that `/proc/self/maps` lists under `label`.
@@ -109,7 +119,7 @@ pub unsafe fn remap(start: NonNull<u8>, size: usize, new_size: usize) -> Option<
     const MAY_MOVE: usize = 1;
     // SAFETY: the caller's duty.
     let new = unsafe { call(number::MREMAP, [start.as_ptr() as usize, size, new_size, MAY_MOVE]) };
-    NonNull::new(new.ok()? as *mut u8)
+    NonNull::new(new.ok()? as *mut u8).inspect(|&start| prefer_huge_pages(start, new_size))
 }
 
 /// # Safety
