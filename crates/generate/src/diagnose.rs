@@ -64,7 +64,10 @@ pub(crate) fn inputs(
         match program.uses_probes() {
             true => [missing_descriptors(program, sampled), None],
             false if program.gcc.is_some() => [program.gcc.and_then(Gcc::warning), None],
-            false => [plain_names(program, sampled)?, missing_discriminators(program, sampled)?],
+            false => match program.built_by_gcc(counts)? {
+                None => [plain_names(program, sampled)?, missing_discriminators(program, sampled)?],
+                warning => [warning, None],
+            },
         }
         .into_iter()
         .flatten(),

@@ -211,6 +211,17 @@ pub enum Warning {
         /// GCC's, or 0.
         major: u32,
     },
+    /// LLVM keys its profiles by its own discriminators, and GCC cannot read them.
+    #[error(
+        "GCC {major} built this file, but this format is for clang and rustc; GCC reads \
+         --format afdo{version}"
+    )]
+    BuiltByGcc {
+        /// GCC's.
+        major: u32,
+        /// That of the file which it reads.
+        version: u32,
+    },
     /// The linker has merged functions that have the same code.
     #[error(
         "{} has the code of {} too, so an indirect call may be credited to the wrong one ({count} \

@@ -55,14 +55,22 @@ impl Program<'_> {
     /// Keys profiles as GCC's AutoFDO file of `file_version` needs. The hottest code in `counts`
     /// tells which GCC built the binary.
     pub fn for_gcc(mut self, file_version: u32, counts: &Counts) -> Result<Self, Error> {
-        let described = counts.ranges().filter(|(range, _)| self.debug_info.describes(range.first));
-        let producer = match described.max_by_key(|entry| entry.1) {
-            Some((hottest, _)) => self.debug_info.producer(hottest.first)?,
-            None => None,
-        };
-        let major = producer.and_then(major_version).unwrap_or(0);
-        self.gcc = Some(Gcc { file_version, major });
+        self.gcc = Some(Gcc { file_version, major: self.gcc_version(counts)?.unwrap_or(0) });
         Ok(self)
+    }
+
+    /// Says which format to choose instead of LLVM's, if GCC built the binary.
+    pub(crate) fn built_by_gcc(&self, counts: &Counts) -> Result<Option<Warning>, Error> {
+        Ok(self.gcc_version(counts)?.map(|major| Warning::BuiltByGcc {
+            major,
+            version: if major >= FIRST_WITH_COPIES { 3 } else { 2 },
+        }))
+    }
+
+    fn gcc_version(&self, counts: &Counts) -> Result<Option<u32>, Error> {
+        let described = counts.ranges().filter(|(range, _)| self.debug_info.describes(range.first));
+        let Some((hottest, _)) = described.max_by_key(|entry| entry.1) else { return Ok(None) };
+        Ok(self.debug_info.producer(hottest.first)?.and_then(major_version))
     }
 }
 

@@ -53,6 +53,15 @@ fn gcc_gives_its_blocks_the_recorded_counts() {
 }
 
 #[test]
+fn llvm_s_format_for_gcc_s_build_names_the_right_one() {
+    let warnings = |compiler| Project::built(compiler).run("runahead gen app.data").stderr;
+    let for_gcc = warnings("gcc -g");
+    assert!(for_gcc.contains("GCC reads --format afdo"), "{for_gcc}");
+    assert!(!for_gcc.contains("discriminators"), "{for_gcc}");
+    assert!(!warnings("clang-@ -g").contains("GCC"));
+}
+
+#[test]
 fn private_functions_and_clones_have_the_names_that_gcc_looks_up() {
     let project = Project::new();
     project.0.write(
