@@ -9,4 +9,4 @@ mod text;
 pub use cursor::{Cursor, Damage, put_sleb, put_uleb, sleb_length};
 pub use input::{Contents, Stream};
 pub use output::{Output, write_atomically};
-pub use text::Printable;
+pub use text::{Amount, Printable};

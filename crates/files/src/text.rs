@@ -1,4 +1,4 @@
-//! Showing text from untrusted files on a terminal.
+//! Text for a terminal.
 
 use std::fmt::{self, Write};
 
@@ -12,5 +12,15 @@ impl fmt::Display for Printable<'_> {
             true => write!(f, "{}", c.escape_default()),
             false => f.write_char(c),
         })
+    }
+}
+
+/// Displays a number with its noun: "1 burst", "2 bursts".
+#[derive(Debug, Clone, Copy)]
+pub struct Amount<'a>(pub u64, pub &'a str);
+
+impl fmt::Display for Amount<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}{}", self.0, self.1, if self.0 == 1 { "" } else { "s" })
     }
 }

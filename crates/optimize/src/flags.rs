@@ -144,15 +144,15 @@ const BLURRING_GCC_PASSES: &str = "\
 /// The flags with which a profiling build keeps code for each block of the source, so that its counts
 /// say which way each branch went. Such a build is slower, and fit only to be recorded.
 pub(crate) fn faithful_flags(compiler: &Compiler, links_with_lto: bool) -> Vec<String> {
-    let option = || format!("-opt-disable={BLURRING_PASSES}");
+    let option = format!("-opt-disable={BLURRING_PASSES}");
     match compiler.family {
         Family::Gcc => BLURRING_GCC_PASSES.split(',').map(|pass| format!("-fno-{pass}")).collect(),
         _ if !compiler.can_disable_passes => Vec::new(),
-        Family::Rustc => vec![format!("-Cllvm-args={}", option())],
+        Family::Rustc => vec![format!("-Cllvm-args={option}")],
         Family::Clang if links_with_lto => {
-            vec!["-Xlinker".into(), format!("-plugin-opt={}", option()), "-mllvm".into(), option()]
+            vec!["-Xlinker".into(), format!("-plugin-opt={option}"), "-mllvm".into(), option]
         }
-        Family::Clang => vec!["-mllvm".into(), option()],
+        Family::Clang => vec!["-mllvm".into(), option],
     }
 }
 

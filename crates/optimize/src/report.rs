@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
 use anyhow::{Context, Result};
-use runahead_files::Printable;
+use runahead_files::{Amount, Printable};
 use runahead_timing::median;
 use serde::Serialize;
 
@@ -180,11 +180,11 @@ impl fmt::Display for Report {
         let mut row = |label: &str, text: &str| writeln!(f, "  {label:<10}{}", Printable(text));
         let seconds =
             [&timing.baseline_seconds, &timing.optimized_seconds].map(|times| median(times));
-        let rounds = timing.baseline_seconds.len();
+        let rounds = Amount(timing.baseline_seconds.len() as u64, "round");
         row(
             "Time",
             &format!(
-                "{:.3} s to {:.3} s: medians of {rounds} rounds, {}",
+                "{:.3} s to {:.3} s: medians of {rounds}, {}",
                 seconds[0], seconds[1], timing.method
             ),
         )?;

@@ -45,7 +45,11 @@ impl Quality {
             fact("CPU time", duration(time), detail.unwrap_or_default());
         }
         if bursts > 0 {
-            headline.push(format!("{} bursts", compact(bursts)));
+            headline.push(format!(
+                "{} burst{}",
+                compact(bursts),
+                if bursts == 1 { "" } else { "s" }
+            ));
             let branches = compact(total(Counter::TAKEN_BRANCHES));
             let traced = statistics.get(Counter::INSTRUCTIONS).filter(|&count| count > 0);
             let traced = traced.map(|count| format!("{} instructions and ", compact(count)));

@@ -91,7 +91,7 @@ fn refuse_output_in(folder: &Path, output: &Path) -> Result<()> {
     Ok(())
 }
 
-const SKIP_HINT: &str = "an input is bad, and --skip-damaged would leave it out";
+const SKIP_HINT: &str = "an input cannot be added, and --skip-damaged would leave it out";
 const ALL_BAD: &str = "none of the inputs could be read";
 
 /// The inputs, of which each thread has one open at a time.

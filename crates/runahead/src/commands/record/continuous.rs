@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+use runahead_files::Amount;
 use runahead_record::{Added, Ended, Session, Spool};
 use runahead_recording::Counter;
 
@@ -71,7 +72,7 @@ impl Continuous {
             0 => String::new(),
             _ => format!("; removed the oldest {removed} to keep within --max-disk"),
         };
-        log(format_args!("wrote {}: {bursts} bursts{room}", path.display()));
+        log(format_args!("wrote {}: {}{room}", path.display(), Amount(bursts, "burst")));
         Ok(true)
     }
 

@@ -7,7 +7,7 @@ use std::process::{Command, ExitCode};
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
-use runahead_files::Output;
+use runahead_files::{Amount, Output};
 use runahead_record::{Ended, Options, Scope, Session, close_inherited, end_like};
 use runahead_recording::{Counter, Recording};
 
@@ -109,15 +109,15 @@ fn save(recording: &Recording, session: &Session, path: &Path) -> Result<()> {
         .iter()
         .for_each(|cause| eprintln!("runahead: warning: some samples were not taken: {cause}"));
     eprintln!(
-        "runahead: wrote {}: {} bursts, {} taken branches",
+        "runahead: wrote {}: {}, {} taken branches",
         path.display(),
-        count(Counter::BURSTS),
+        Amount(count(Counter::BURSTS), "burst"),
         count(Counter::TAKEN_BRANCHES)
     );
     if let Some(verified) = statistics.get(Counter::VERIFIED_INSTRUCTIONS) {
         eprintln!(
-            "runahead: verified {verified} instructions: {} divergences",
-            count(Counter::DIVERGENCES)
+            "runahead: verified {verified} instructions: {}",
+            Amount(count(Counter::DIVERGENCES), "divergence")
         );
     }
     Ok(())

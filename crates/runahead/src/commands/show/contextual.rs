@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, ensure};
 use runahead_binary::{Binary, Storage};
 use runahead_contextual::{Context, Functions, Guid, Profile};
-use runahead_files::{Output, Printable};
+use runahead_files::{Amount, Output, Printable};
 use runahead_report::demangle;
 use serde_json::{Value, json};
 
@@ -78,7 +78,7 @@ impl Printer<'_> {
             flat.len()
         )?;
         for root in roots.values() {
-            writeln!(out, "\nRoot, entered {} times", root.total_entries)?;
+            writeln!(out, "\nRoot, entered {}", Amount(root.total_entries, "time"))?;
             for Context { guid, depth, site, counters } in root.tree.contexts() {
                 match depth as usize {
                     _ if depth > self.max_depth => continue,
