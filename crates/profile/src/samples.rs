@@ -161,6 +161,8 @@ fn position<T: Keyed>(list: &[T], key: T::Key) -> Result<usize, usize> {
 /// The item with the key of `empty`, which is inserted if there is none.
 fn entry<T: Keyed>(list: &mut Vec<T>, empty: T) -> &mut T {
     let index = position(list, empty.key()).unwrap_or_else(|index| {
+        // Most lists stay at one item, and would get room for four.
+        list.reserve_exact(usize::from(list.is_empty()));
         list.insert(index, empty);
         index
     });

@@ -87,6 +87,7 @@ pub(super) fn tree<'a>(
         shortener: Shortener::new(options.max_recursion_width, options.max_depth),
         nodes: Vec::new(),
     };
+    builder.tree.reserve(counts.ranges.len() + counts.branches.len());
     let blocks = Blocks::new(&mut builder, sampled)?;
     for call in callers.iter().copied().chain(sampled.branches.iter().map(|b| b.0.from)) {
         builder.learn_call(call)?;

@@ -6,6 +6,7 @@ use runahead_profile::{
     Attributes, Context, Frame, Location, Name, Names, Profile, Samples, Summary,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
 use crate::paths::{PathId, Paths};
 
@@ -22,7 +23,7 @@ struct Node {
     call: Option<Frame>,
     record: Option<RecordId>,
     /// Sorted by [`sibling_rank`].
-    children: Vec<(u64, NodeId)>,
+    children: SmallVec<[(u64, NodeId); 1]>,
 }
 
 /// Samples, which outlive their node when contexts are merged.
@@ -33,7 +34,7 @@ pub(super) struct Record {
     /// `None` once it has been added to another record.
     pub node: Option<NodeId>,
     /// The [`Tree::blanks`] that it is still to receive, sorted.
-    blanks: Vec<u32>,
+    blanks: SmallVec<[u32; 4]>,
 }
 
 pub(super) struct Tree {
@@ -53,9 +54,15 @@ pub(super) fn sibling_rank(guid: u64, site: Location) -> u64 {
 
 impl Tree {
     pub fn new(names: Names) -> Self {
-        let root = Node { parent: ROOT, call: None, record: None, children: Vec::new() };
+        let root = Node { parent: ROOT, call: None, record: None, children: SmallVec::new() };
         let (records, guids, blanks) = Default::default();
         Self { names, records, nodes: vec![root], guids, blanks }
+    }
+
+    /// Growing holds two copies for a moment, whereas room that is never used costs no memory.
+    pub fn reserve(&mut self, contexts: usize) {
+        self.nodes.reserve(contexts);
+        self.records.reserve(contexts);
     }
 
     pub fn from_profile(mut profile: Profile) -> Self {
@@ -99,7 +106,12 @@ impl Tree {
         let call = Frame { name, location: site };
         let child = self.child_or_adopt(parent, call, self.nodes.len());
         if child == self.nodes.len() {
-            self.nodes.push(Node { parent, call: Some(call), record: None, children: Vec::new() });
+            self.nodes.push(Node {
+                parent,
+                call: Some(call),
+                record: None,
+                children: SmallVec::new(),
+            });
         }
         child
     }
