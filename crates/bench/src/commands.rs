@@ -3,7 +3,7 @@
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
-use runahead_timing::{Usage, median};
+use runahead_timing::{Usage, median, speedup};
 
 /// The confidence of every interval that is printed.
 pub const CONFIDENCE: f64 = 0.95;
@@ -42,8 +42,15 @@ impl Runs {
     /// The median stopwatch time and the peak memory, for a table.
     pub fn cost(&self) -> String {
         let memory = self.0.iter().map(|usage| usage.peak_memory).max().unwrap_or(0);
-        format!("{:.0} ms, {} MiB", median(&self.wall()) * 1e3, memory >> 20)
+        let milliseconds = median(&self.wall()) * 1e3;
+        format!("{milliseconds:.0$} ms, {1} MiB", usize::from(milliseconds < 10.0), memory >> 20)
     }
+}
+
+/// Cells for what our command cost and, if a peer's runs follow, for its cost and the ratio.
+pub fn compared(runs: &[Runs]) -> impl Iterator<Item = String> {
+    let ratio = runs.get(1).map(|peer| speedup(&peer.wall(), &runs[0].wall(), CONFIDENCE));
+    runs.iter().map(Runs::cost).chain(ratio.map(|ratio| format!("{ratio:.1}")))
 }
 
 /// Times the commands, with their output discarded. `round` is [`runahead_timing::in_turn`] or

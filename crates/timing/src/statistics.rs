@@ -53,13 +53,17 @@ pub fn speedup(baseline: &[f64], candidate: &[f64], confidence: f64) -> Estimate
 }
 
 /// The geometric mean of the speed-ups of several programs, each given as the times of its
-/// baseline and of its candidate. The interval comes from a bootstrap of each program's rounds.
+/// baseline and of its candidate. The interval comes from a bootstrap of each program's rounds,
+/// and needs as many as [`speedup`]'s.
 pub fn geometric_mean(programs: &[(&[f64], &[f64])], confidence: f64) -> Estimate {
     let logs: Vec<_> = programs.iter().map(|(a, b)| log_ratios(a, b)).collect();
     let mean = |logs: &[Vec<f64>]| {
         let sum: f64 = logs.iter().map(|logs| median(&pairwise_averages(logs))).sum();
         (sum / logs.len() as f64).exp()
     };
+    if logs.iter().any(|logs| signed_rank_cutoff(logs.len(), confidence).is_none()) {
+        return Estimate { value: mean(&logs), low: 0.0, high: f64::INFINITY };
+    }
     let mut random = fastrand::Rng::with_seed(0);
     let mut redraw =
         |logs: &Vec<f64>| logs.iter().map(|_| logs[random.usize(..logs.len())]).collect();

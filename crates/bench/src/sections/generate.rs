@@ -5,10 +5,10 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
-use runahead_timing::{in_turn, speedup};
+use runahead_timing::in_turn;
 
 use crate::Bench;
-use crate::commands::{CONFIDENCE, Runs, llvm_tool, output, time};
+use crate::commands::{compared, llvm_tool, output, time};
 use crate::corpus::{Input, PROBE_FLAGS, Program};
 use crate::table::Table;
 
@@ -75,14 +75,13 @@ fn measure(bench: &Bench, program: &Program, case: &Case, folder: &Path) -> Resu
     }
     let runs = time(&mut commands, bench.rounds(6), in_turn)?;
 
-    let mut row =
-        Vec::from_iter([program.name.clone()].into_iter().chain(runs.iter().map(Runs::cost)));
+    let mut row = vec![program.name.clone(), runs[0].cost()];
+    row.extend(compared(&runs[1..]));
     if let [_, ours, peer] = &mut commands[..] {
         let text = |command: &mut Command| -> Result<_> {
             output(command.arg("--format=text"))?;
             Ok(fs::read(&profile)?)
         };
-        row.push(speedup(&runs[2].wall(), &runs[1].wall(), CONFIDENCE).to_string());
         row.push(if text(ours)? == text(peer)? { "yes" } else { "no" }.into());
     }
     Ok(row)

@@ -7,6 +7,7 @@ mod contextual;
 mod cost;
 mod gcc;
 mod generate;
+mod inspect;
 mod optimize;
 mod pauses;
 mod perf;
@@ -44,7 +45,7 @@ pub enum Section {
     Bolt,
     /// Recorded instruction counts against callgrind's exact ones
     Accuracy,
-    /// What recording costs, and what it yields
+    /// What recording costs and yields, beside perf
     Cost,
     /// The slowdown with 1, 2 and 64 busy threads
     Threads,
@@ -54,6 +55,8 @@ pub enum Section {
     Stacks,
     /// Making and opening reports of large and small recordings, beside pprof
     Report,
+    /// `report` of perf.data, `probes`, `check`, `show` and `overlap`, beside perf and llvm-profgen
+    Inspect,
     /// Converting, merging, comparing and showing 5 MB sample profiles, beside llvm-profdata
     ProfilesSmall,
     /// The same at 50 MB
@@ -74,6 +77,8 @@ pub enum Section {
     FleetMerge,
     /// Programs with the contextual runtime, beside compiler-rt's
     Contextual,
+    /// Their profiles to YAML and back, beside llvm-ctxprof-util
+    ContextualYaml,
 }
 
 impl Section {
@@ -91,6 +96,8 @@ impl Section {
             Self::Accuracy => accuracy::run(bench),
             Self::Cost => cost::run(bench),
             Self::Contextual => contextual::run(bench),
+            Self::ContextualYaml => contextual::convert::run(bench),
+            Self::Inspect => inspect::run(bench),
             Self::Threads => threads::run(bench),
             Self::Pauses => pauses::run(bench),
             Self::Stacks => stacks::run(bench),

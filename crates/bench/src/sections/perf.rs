@@ -9,10 +9,10 @@ use std::process::Command;
 use anyhow::Result;
 use runahead_binary::{Binary, Storage};
 use runahead_fixtures::{PerfData, Walk};
-use runahead_timing::{in_turn, speedup};
+use runahead_timing::in_turn;
 
 use crate::Bench;
-use crate::commands::{CONFIDENCE, Runs, llvm_tool, output, time};
+use crate::commands::{compared, llvm_tool, output, time};
 use crate::table::Table;
 
 /// Intel's depth since Skylake.
@@ -45,11 +45,10 @@ pub fn run(bench: &Bench) -> Result<()> {
         simulate(binary, 20, &data)?;
         let mut commands = vec![convert(bench.runahead(["gen"]), binary)];
         commands.extend(bench.peers.then(|| convert(llvm_tool("llvm-profgen"), binary)));
-        let runs = time(&mut commands, bench.rounds(5), in_turn)?;
-        let mut row = Vec::from_iter([name.clone()].into_iter().chain(runs.iter().map(Runs::cost)));
+        let runs = time(&mut commands, bench.rounds(6), in_turn)?;
+        let mut row = Vec::from_iter([name.clone()].into_iter().chain(compared(&runs)));
         if let [ours, peer] = &mut commands[..] {
             let text = |command| output(command).and_then(|_| Ok(fs::read(&profile)?));
-            row.push(speedup(&runs[1].wall(), &runs[0].wall(), CONFIDENCE).to_string());
             row.push(if text(ours)? == text(peer)? { "yes" } else { "no" }.into());
         }
         table.row(row);

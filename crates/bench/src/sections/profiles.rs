@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use runahead_timing::{in_turn, median, speedup};
+use runahead_timing::in_turn;
 
 use crate::Bench;
-use crate::commands::{CONFIDENCE, Runs, llvm_tool, output, time};
+use crate::commands::{compared, llvm_tool, output, time};
 use crate::table::Table;
 
 const MAKE_PROFILE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/make-profile");
@@ -64,11 +64,6 @@ fn some_function(profile: &Path) -> Result<String> {
     Ok(header.split(':').next().unwrap_or_default().to_owned())
 }
 
-fn cells(runs: &Runs) -> String {
-    let memory = runs.0.iter().map(|usage| usage.peak_memory).max().unwrap_or(0);
-    format!("{:.4} s, {} MiB", median(&runs.wall()), memory >> 20)
-}
-
 pub fn run(bench: &Bench, size: Size) -> Result<()> {
     let (title, files, rounds) = match size {
         Size::Small => ("5 MB", 2, 8),
@@ -105,9 +100,7 @@ pub fn run(bench: &Bench, size: Size) -> Result<()> {
             command.args(line.split(' ')).current_dir(&folder);
         }
         let runs = time(&mut commands, bench.rounds(rounds), in_turn)?;
-        let ratio = runs.get(1).map(|peer| speedup(&peer.wall(), &runs[0].wall(), CONFIDENCE));
-        let ratio = ratio.map(|ratio| format!("{ratio:.1}"));
-        table.row([job.to_owned()].into_iter().chain(runs.iter().map(cells)).chain(ratio));
+        table.row([job.to_owned()].into_iter().chain(compared(&runs)));
     }
     table.print();
     Ok(())

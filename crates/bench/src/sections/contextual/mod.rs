@@ -1,5 +1,7 @@
 //! What the contextual runtime costs, beside compiler-rt's.
 
+pub mod convert;
+
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
