@@ -41,7 +41,11 @@ impl Probes<'_> {
 
     fn print_name(&self, guid: u64, out: &mut impl Write) -> io::Result<()> {
         match self.descriptor(guid) {
-            Some(found) => write!(out, "{}", Printable(&String::from_utf8_lossy(found.name))),
+            // The strict check is much the faster, and a name is printed for each of its probes.
+            Some(found) => match str::from_utf8(found.name) {
+                Ok(name) => write!(out, "{}", Printable(name)),
+                Err(_) => write!(out, "{}", Printable(&String::from_utf8_lossy(found.name))),
+            },
             None => write!(out, "{guid}"),
         }
     }

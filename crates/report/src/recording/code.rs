@@ -51,16 +51,18 @@ impl Code {
         ranges.par_sort_unstable();
         ranges.dedup();
 
-        let mut found = Vec::new();
-        for ranges in ranges.chunk_by(|a, b| a.module == b.module) {
+        // The system's libraries have compressed debug info, which one thread must inflate.
+        let by_module: Vec<_> = ranges.chunk_by(|a, b| a.module == b.module).collect();
+        let found = by_module.into_par_iter().flat_map_iter(|ranges| {
             let binary = binaries.get(ranges[0].module);
             if let Some(binary) = binary
                 && let Ok(info) = binary.debug_info()
             {
                 info.prepare(ranges.iter().filter_map(|r| binary.layout().address_of(r.first)));
             }
-            decode(ranges, binary, &mut found);
-        }
+            decode(ranges, binary)
+        });
+        let found: Vec<_> = found.collect();
         let mut locator = Locator::new(binaries, functions);
         let entries = found.iter().map(|&(at, decoded)| Entry { decoded, place: locator.at(at) });
         let entries = entries.collect();
@@ -111,13 +113,9 @@ impl Code {
     }
 }
 
-/// Adds the instructions of one module's sorted `ranges`, each once and in order.
-fn decode(
-    ranges: &[Range],
-    binary: Option<&Binary>,
-    found: &mut Vec<(Location, Option<Instruction>)>,
-) {
-    let module = ranges[0].module;
+/// The instructions of one module's sorted `ranges`, each once and in order.
+fn decode(ranges: &[Range], binary: Option<&Binary>) -> Vec<(Location, Option<Instruction>)> {
+    let (module, mut found) = (ranges[0].module, Vec::new());
     // The first offset that no entry holds yet.
     let mut done = 0;
     for range in ranges {
@@ -147,4 +145,5 @@ fn decode(
             }
         }
     }
+    found
 }

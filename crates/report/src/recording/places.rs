@@ -1,10 +1,10 @@
 //! From an instruction to the functions and lines that it comes from.
 
-use std::fs;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
 use runahead_binary::{Binary, FileId, LinkedAddress, Position, SourceMap, Span, Symbol};
+use runahead_files::Contents;
 use runahead_recording::{Location, ModuleId};
 use runahead_unwind::CodeFile;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -182,8 +182,10 @@ impl<'a, 's, 'f> Locator<'a, 's, 'f> {
 
     fn without_symbol(&mut self, binary: &Binary<'s>, location: Location) -> FunctionId {
         let Location { module, offset } = location;
-        let read = || CodeFile::new(Arc::new(fs::read(binary.path()).unwrap_or_default()));
-        let code = self.code_files.entry(module).or_insert_with(read);
+        let code = self.code_files.entry(module).or_insert_with(|| {
+            let contents = Contents::open(binary.path()).unwrap_or_else(|_| Vec::new().into());
+            CodeFile::new(Arc::new(contents))
+        });
         if code.is_stub(offset) {
             return self.named(module, STUB_NAME.as_bytes());
         }

@@ -16,6 +16,7 @@ use crate::input::Input;
 
 /// Deeper contexts give their depth as a number, or the output would grow with its square.
 const MAX_INDENTED_DEPTH: usize = 40;
+const INDENT: &[u8] = &[b' '; 2 * MAX_INDENTED_DEPTH + 2];
 
 #[derive(clap::Args, Default, PartialEq)]
 #[group(id = "contextual")]
@@ -80,18 +81,14 @@ impl Printer<'_> {
         for root in roots.values() {
             writeln!(out, "\nRoot, entered {}", Amount(root.total_entries, "time"))?;
             for Context { guid, depth, site, counters } in root.tree.contexts() {
+                if depth > self.max_depth {
+                    continue;
+                }
+                out.write_all(&INDENT[..INDENT.len().min(2 * depth as usize + 2)])?;
                 match depth as usize {
-                    _ if depth > self.max_depth => continue,
-                    0 => write!(out, "  ")?,
-                    depth @ ..=MAX_INDENTED_DEPTH => {
-                        write!(out, "{:1$}@{site} ", "", 2 * depth + 2)?
-                    }
-                    _ => write!(
-                        out,
-                        "{:1$}(depth {depth}) @{site} ",
-                        "",
-                        2 * MAX_INDENTED_DEPTH + 2
-                    )?,
+                    0 => {}
+                    1..=MAX_INDENTED_DEPTH => write!(out, "@{site} ")?,
+                    _ => write!(out, "(depth {depth}) @{site} ")?,
                 }
                 self.line(out, guid, counters)?;
             }
