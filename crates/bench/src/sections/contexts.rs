@@ -11,21 +11,24 @@ use crate::race::race;
 
 const THIN_LTO: &[&str] = &["-flto=thin", "-fuse-ld=lld"];
 
-/// Each column's title, whether its build has probes, and its flags for `gen`.
-const PROFILES: [(&str, bool, &[&str]); 4] = [
+/// A column's title, whether its build has probes, and its flags for `gen`.
+type Kind = (&'static str, bool, &'static [&'static str]);
+
+const KINDS: [Kind; 4] = [
     ("Lines", false, &[]),
-    ("Probes", true, &["--contexts=0"]),
-    ("Contexts, llvm-profgen's defaults", true, &["--generate-merged-base-profiles=0"]),
     ("Contexts", true, &[]),
+    ("Probes alone", true, &["--contexts=0"]),
+    ("Contexts, llvm-profgen's defaults", true, &["--generate-merged-base-profiles=0"]),
 ];
 
 pub fn run(bench: &Bench) -> Result<()> {
-    let columns = [&PROFILES.map(|profile| profile.0)[..], &["Instrumented PGO"]].concat();
-    for (title, lto) in [("without LTO", &[][..]), ("with ThinLTO", THIN_LTO)] {
+    let tables = [("without LTO", &[][..], &KINDS[..]), ("with ThinLTO", THIN_LTO, &KINDS[..2])];
+    for (title, lto, kinds) in tables {
+        let columns: Vec<_> = kinds.iter().map(|kind| kind.0).chain(["Instrumented PGO"]).collect();
         let title = format!("Speed-up over `-O2` by kind of profile, {title} (95% intervals)");
         let programs = bench.programs.iter().filter(|program| !program.is_rust);
         race(&title, &columns, bench.rounds(6), programs, |program, folder| {
-            let mut builds = optimize(bench, program, lto, folder)?;
+            let mut builds = optimize(bench, program, kinds, lto, folder)?;
             if bench.peers {
                 builds.push(program.instrumented_pgo(lto)?);
             }
@@ -35,8 +38,14 @@ pub fn run(bench: &Bench) -> Result<()> {
     Ok(())
 }
 
-fn optimize(bench: &Bench, program: &Program, lto: &[&str], folder: &Path) -> Result<Vec<PathBuf>> {
-    let build = |(title, has_probes, choices): (&str, bool, &[&str])| {
+fn optimize(
+    bench: &Bench,
+    program: &Program,
+    kinds: &[Kind],
+    lto: &[&str],
+    folder: &Path,
+) -> Result<Vec<PathBuf>> {
+    let build = |&(title, has_probes, choices): &Kind| {
         let (label, flags) = match has_probes {
             true => ("probes", PROBE_FLAGS),
             false => ("profiling", program.profiling_flags()),
@@ -53,5 +62,5 @@ fn optimize(bench: &Bench, program: &Program, lto: &[&str], folder: &Path) -> Re
         program.build(&[flags, lto, &[&use_profile]].concat(), &optimized)?;
         Ok(optimized)
     };
-    PROFILES.into_iter().map(build).collect()
+    kinds.iter().map(build).collect()
 }
