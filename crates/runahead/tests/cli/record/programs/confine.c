@@ -41,7 +41,8 @@ int main(int count, char **words) {
     // Its folder may be closed to nobody.
     int program = open(*words, O_RDONLY | O_CLOEXEC);
     check(!is_nobody || (setgroups(0, NULL) | setgid(NOBODY) | setuid(NOBODY)) == 0);
-    // The tests may run in the background, where these are ignored.
+    // The tests may run in the background or under nohup, where these are ignored.
+    signal(SIGHUP, SIG_DFL);
     signal(SIGINT, SIG_DFL);
     signal(SIGQUIT, SIG_DFL);
     check(fexecve(program, words, environ) == 0);
