@@ -15,7 +15,7 @@ use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use clap::Parser;
+use clap::{Parser, ValueEnum};
 
 use crate::commands::output;
 use crate::corpus::{Input, Program};
@@ -41,6 +41,9 @@ struct Cli {
     /// Where to keep builds and peers' results between runs [default: beside this program]
     #[arg(long, value_name = "DIR", env = "RUNAHEAD_BENCH_CACHE")]
     cache: Option<PathBuf>,
+    /// Run this section in this process
+    #[arg(long, hide = true)]
+    only: Option<Section>,
 }
 
 /// What every section is given.
@@ -117,19 +120,30 @@ fn main() -> Result<()> {
         runahead: path::absolute(cli.runahead.unwrap_or_else(|| this.with_file_name("runahead")))?,
         rounds: cli.rounds,
     };
-    let all = clap::ValueEnum::value_variants();
-    let sections: &[Section] = if cli.sections.is_empty() { all } else { &cli.sections };
-    println!("{}", machine::describe()?);
-    // A whole run takes hours, so one failure must not lose the rest.
-    let mut failed = Vec::new();
-    for section in sections {
-        let started = Instant::now();
-        if let Err(error) = section.run(&bench) {
-            eprintln!("{section:?} failed: {error:#}");
-            failed.push(section);
-        }
-        eprintln!("{section:?} took {} s", started.elapsed().as_secs());
+    match cli.only {
+        Some(section) => section.run(&bench),
+        None if cli.sections.is_empty() => run_each(&this, Section::value_variants()),
+        None => run_each(&this, &cli.sections),
     }
-    ensure!(failed.is_empty(), "these sections failed: {failed:?}");
+}
+
+/// Gives each section a process, since a command's peak memory starts at that of its parent. A
+/// whole run takes hours, so one failure does not end it.
+fn run_each(this: &Path, sections: &[Section]) -> Result<()> {
+    println!("{}", machine::describe()?);
+    let mut failed = Vec::new();
+    for value in sections.iter().filter_map(Section::to_possible_value) {
+        let (name, started) = (value.get_name(), Instant::now());
+        if !Command::new(this)
+            .args(["--only", name])
+            .args(env::args_os().skip(1))
+            .status()?
+            .success()
+        {
+            failed.push(name.to_owned());
+        }
+        eprintln!("{name} took {} s", started.elapsed().as_secs());
+    }
+    ensure!(failed.is_empty(), "these sections failed: {}", failed.join(", "));
     Ok(())
 }

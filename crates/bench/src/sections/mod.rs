@@ -23,7 +23,7 @@ use anyhow::Result;
 
 use crate::Bench;
 
-#[derive(Debug, Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Section {
     /// What record, gen and a rebuild gain, beside instrumented PGO
     Speedup,
