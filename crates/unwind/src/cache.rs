@@ -4,7 +4,7 @@ use crate::rule::{Position, Rule};
 use crate::{AddressSpace, Code};
 
 const FIRST_SLOTS: usize = 1 << 12;
-/// 16 MiB. A table of this size starts afresh when it fills up, which drops old generations too.
+/// 16 MiB. A table of this size starts afresh when it fills up.
 const MAX_SLOTS: usize = 1 << 19;
 
 #[derive(Clone)]
@@ -78,11 +78,12 @@ impl RuleCache {
         if self.used == MAX_SLOTS / 4 {
             *self = Self::default();
         } else if self.used == count / 4 {
-            for slot in std::mem::replace(self, Self::with_slots(2 * count)).slots {
-                if slot.key != 0 {
-                    self.insert(slot);
-                }
-            }
+            // Other generations are of processes that have ended, or of code that has changed.
+            let is_current = |slot: &Slot| slot.key != 0 && slot.generation == generation;
+            let kept = self.slots.iter().filter(|slot| is_current(slot)).count();
+            let count = if kept > count / 8 { 2 * count } else { count };
+            let old = std::mem::replace(self, Self::with_slots(count));
+            old.slots.into_iter().filter(is_current).for_each(|slot| _ = self.insert(slot));
         }
         let rule = match code {
             Code::File(file, offset) => file.rule(offset, position),
@@ -118,6 +119,17 @@ mod tests {
             self.0 += 1;
             Some(Code::Generated)
         }
+    }
+
+    #[test]
+    fn a_stream_of_short_processes_does_not_grow_the_table() {
+        let (mut cache, mut space) = (RuleCache::default(), CountsMisses(0));
+        for generation in 0..1000 {
+            for pc in (1..=100).chain(1..=100) {
+                assert!(cache.rule(5 * pc, Position::InCall, generation, &mut space).is_some());
+            }
+        }
+        assert_eq!((space.0, cache.slots.len()), (100_000, FIRST_SLOTS));
     }
 
     #[test]
